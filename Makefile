@@ -1,0 +1,28 @@
+# One build graph for every target. `make help` lists the entry points.
+
+MAKEFLAGS += --no-builtin-rules --jobs=$(shell nproc)
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+include mk/toolchain.mk
+include mk/host.mk
+include mk/kernel.mk
+include mk/test.mk
+include mk/lint.mk
+
+.PHONY: all run clean help
+
+all: build/keelmq $(KERNELS) ## build the tool and both kernels
+
+run: build/keelmq build/kernel-$(HOST_ARCH) build/packages/run ## boot a demo broker in QEMU
+	@[ -e build/demo/keelmq.toml ] || build/keelmq init build/demo
+	@exec build/keelmq vm build/demo/keelmq.toml
+
+clean: ## remove build/; the dependency cache stays
+	rm -rf build
+
+help: ## list these targets
+	@grep -hE '^[a-z-]+:.* ## ' $(MAKEFILE_LIST) | sed 's/:.* ## /\t/' | expand -t 16
+
+-include $(shell find build -name '*.d' 2>/dev/null)

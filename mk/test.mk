@@ -1,0 +1,41 @@
+# Unit tests, the simulator and system tests.
+#
+# tests/unit/DIR/test_NAME.c is one cmocka program. Other sources under tests/unit are their helpers.
+
+UNIT_SOURCES := $(call sources,tests/unit)
+UNIT_MAINS := $(foreach file,$(UNIT_SOURCES),$(if $(filter test_%,$(notdir $(file))),$(file)))
+UNIT_HELPERS := $(filter-out $(UNIT_MAINS),$(UNIT_SOURCES))
+
+# Kernel code that touches no CPU, so that it is tested on the host.
+KERNEL_PORTABLE_SOURCES += $(wildcard kernel/firmware/*.c kernel/drivers/virtio/*.c kernel/entropy/*.c)
+
+# Tests that start threads run under ThreadSanitizer too.
+UNIT_THREADED := $(filter %_threads.c,$(UNIT_MAINS))
+
+UNIT_PROGRAMS := $(UNIT_MAINS:%.c=build/asan/%) $(UNIT_THREADED:%.c=build/tsan/%)
+
+define unit_rules
+$(call objects,$1,$(UNIT_SOURCES) $(KERNEL_PORTABLE_SOURCES)): | build/packages/test
+
+build/$1/libtest.a: $(call objects,$1,$(UNIT_HELPERS) $(KERNEL_PORTABLE_SOURCES))
+	$$(call quiet,AR)rm -f $$@ && $$(AR) qcs --thin $$@ $$^
+
+$(UNIT_MAINS:%.c=build/$1/%): %: %.c.o build/$1/libtest.a build/$1/libkeelmq.a
+	$$(call link_host,$1,-lcmocka)
+endef
+$(foreach variant,asan tsan,$(eval $(call unit_rules,$(variant))))
+
+.PHONY: test test-unit test-system
+
+test: test-unit test-system ## run the unit, simulator and system tests
+
+test-unit: $(UNIT_PROGRAMS:%=%.passed) ## run the unit tests, under ASan, UBSan and TSan
+
+# Output is kept together, since programs run side by side.
+%.passed: %
+	@$< >$<.log 2>&1 || { cat $<.log; echo "FAILED: $<"; exit 1; }
+	@echo "$$(grep -F '[  PASSED  ]' $<.log | tail -n 1) $<" && touch $@
+
+# PYTEST_ARGS='-k retained' picks tests.
+test-system: build/keelmq build/asan/keelmq $(KERNELS) build/packages/test | test-unit ## run real clients against both kernels and `keelmq serve`
+	$(PYTHON) -m pytest tests/system -n $(shell nproc) --dist loadscope $(PYTEST_ARGS)
