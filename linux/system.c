@@ -1,0 +1,88 @@
+#include "linux/system.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <time.h>
+
+#define REPORT_THRESHOLD ((ptrdiff_t)(128 * KIB))
+#define NS_PER_US        1000
+
+static size_t heap_available(struct heap *heap)
+{
+    struct system *system = CONTAINER_OF(heap, struct system, heap);
+    ptrdiff_t used = system->budget ? atomic_load_explicit(&system->budget->used, memory_order_relaxed) : 0;
+
+    return heap->capacity - MIN((size_t)MAX(used + system->unreported_bytes, (ptrdiff_t)0), heap->capacity);
+}
+
+static void account(struct heap *heap, ptrdiff_t bytes)
+{
+    struct system *system = CONTAINER_OF(heap, struct system, heap);
+
+    system->unreported_bytes += bytes;
+    if (system->budget && labs(system->unreported_bytes) >= REPORT_THRESHOLD) {
+        atomic_fetch_add_explicit(&system->budget->used, system->unreported_bytes, memory_order_relaxed);
+        system->unreported_bytes = 0;
+    }
+}
+
+static void *heap_take(struct heap *heap, size_t size)
+{
+    void *block = size <= heap_available(heap) ? malloc(size) : NULL;
+
+    if (block)
+        account(heap, (ptrdiff_t)malloc_usable_size(block));
+    return block;
+}
+
+static void heap_give_back(struct heap *heap, void *block)
+{
+    account(heap, -(ptrdiff_t)malloc_usable_size(block));
+    free(block);
+}
+
+static void log_print(struct log *log, enum log_level level, struct bytes line)
+{
+    uint8_t memory[LOG_RENDERED_MAX];
+    struct writer out = writer_of(memory, sizeof memory);
+
+    (void)log;
+    log_render(&out, time(NULL), level, line);
+    fwrite(out.data, 1, out.size, stdout);
+    fflush(stdout);
+}
+
+static void random_generate(struct random *random, void *to, size_t size)
+{
+    (void)random;
+    for (size_t done = 0; done < size;) {
+        ssize_t count = getrandom((uint8_t *)to + done, size - done, 0);
+
+        ASSERT(count > 0 || errno == EINTR);
+        done += (size_t)MAX(count, (ssize_t)0);
+    }
+}
+
+void system_read_clocks(struct system *system)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    system->env.now.us = (uint64_t)now.tv_sec * US_PER_S + (uint64_t)now.tv_nsec / NS_PER_US;
+    system->env.unix_time_s = time(NULL);
+}
+
+void system_init(struct system *system, struct system_budget *budget)
+{
+    *system = (struct system){
+        .env = {.heap = &system->heap, .log = &system->log, .random = &system->random},
+        .heap = {heap_take, heap_give_back, heap_available, budget ? budget->capacity : SIZE_MAX},
+        .log = {log_print, LOG_INFO},
+        .random = {random_generate},
+        .budget = budget,
+    };
+    system_read_clocks(system);
+}

@@ -1,0 +1,27 @@
+/* Linux's memory, randomness, clocks and standard output, in the shapes that portable code takes. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/env.h"
+
+/* What the threads of one process may allocate together. */
+struct system_budget {
+    size_t capacity;
+    atomic_ptrdiff_t used;
+};
+
+/* An env for one thread. */
+struct system {
+    struct env env;
+    struct heap heap;
+    struct log log;
+    struct random random;
+    struct system_budget *budget;
+    ptrdiff_t unreported_bytes; /* kept from the shared count until they add up */
+};
+
+/* A NULL budget is unlimited. The system must not move afterwards. */
+void system_init(struct system *system, struct system_budget *budget);
+
+void system_read_clocks(struct system *system);

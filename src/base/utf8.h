@@ -1,0 +1,12 @@
+/* UTF-8 as RFC 3629 has it: shortest form, no surrogates, nothing above U+10FFFF. */
+#pragma once
+
+#include "base/reader.h"
+
+#define UTF8_INVALID UINT32_MAX
+
+/* Reads one code point, or returns UTF8_INVALID. */
+uint32_t utf8_read(struct reader *in);
+
+/* True for well-formed text without U+0000. */
+bool utf8_is_text(struct bytes text);
