@@ -1,0 +1,14 @@
+/* The node as a Linux process: a thread for each core, on the host's sockets or on a TAP device. */
+#pragma once
+
+#include "config/config.h"
+
+struct serve_options {
+    unsigned threads;
+    struct address bind; /* none: the loopback addresses of both families */
+    const char *tap;     /* if set, our own TCP/IP runs on this existing device, and no socket is opened */
+    size_t memory_bytes; /* 0: half of the machine's */
+};
+
+/* Logs to standard output, and serves until SIGINT or SIGTERM. False, with the reason logged, if it could not start. */
+bool serve_run(const struct config *config, const struct serve_options *options);

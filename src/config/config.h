@@ -1,0 +1,201 @@
+/* The configuration, as the broker reads it. Members are named as their TOML keys are.
+ *
+ * It is decoded from a blob, points into that blob, and never changes; all cores share it. Every
+ * value is within its bounds and every default is filled in, so readers check nothing.
+ */
+#pragma once
+
+#include "base/address.h"
+#include "base/heap.h"
+#include "base/identity.h"
+#include "base/log.h"
+
+#define CONFIG_FINGERPRINT_SIZE 32
+
+#define CONFIG_LIST(type)  \
+    {                      \
+        const type *items; \
+        size_t count;      \
+    }
+
+struct bytes_list CONFIG_LIST(struct bytes);
+struct prefix_list CONFIG_LIST(struct prefix);
+
+enum network_mode {
+    NETWORK_AUTO,
+    NETWORK_DHCP,
+    NETWORK_STATIC,
+};
+
+struct config_network {
+    enum network_mode mode;
+    struct prefix address; /* the address is none if unset, here and below */
+    struct address gateway;
+    uint32_t dhcp_timeout_s;
+    uint32_t mtu; /* 0: what DHCP or the device says, or else 1500 */
+    bool ipv6;    /* link-local, and SLAAC unless address6 is set */
+    struct prefix address6;
+    struct address gateway6;
+};
+
+enum identity_source {
+    IDENTITY_FROM_CN,
+    IDENTITY_FROM_SAN_URI,
+};
+
+/* Certificates, keys and CRLs are DER. A chain starts with its leaf; a key is PKCS#8. */
+struct config_tls {
+    uint32_t port;
+    struct bytes_list cert;
+    struct bytes key;
+    struct bytes_list second_cert; /* optional, with a key of another type */
+    struct bytes second_key;
+    struct bytes_list client_ca;
+    struct bytes_list crl;
+    bool refuse_stale_crl;
+    enum identity_source identity;
+    bool allow_tls12;
+    bool password_login;        /* a client may bring no certificate, and log in */
+    uint32_t ticket_lifetime_s; /* 0: no tickets */
+};
+
+enum plain_auth {
+    PLAIN_AUTH_PASSWORD,
+    PLAIN_AUTH_ANONYMOUS,
+    PLAIN_AUTH_IP,
+};
+
+/* All but `enabled` and `port` also govern WebSocket without TLS. */
+struct config_plain {
+    bool enabled;
+    uint32_t port;
+    struct prefix_list allow_from;
+    bool allow_any_address;
+    enum plain_auth auth;
+    bool persistent_sessions;
+};
+
+struct config_websocket {
+    bool enabled;
+    uint32_t port;
+    bool secure_enabled;
+    uint32_t secure_port;
+};
+
+/* Patterns of certificate names, in which '*' matches any run of characters. Others are devices. */
+struct config_roles {
+    struct bytes_list operators;
+    struct bytes_list services;
+};
+
+struct config_user {
+    struct bytes name;
+    struct bytes password_hash; /* see crypto/password.h */
+    enum role role;             /* over TLS: device or service */
+};
+
+/* The clients that a rule is for: "*", "role:device", "cert:PATTERN", "user:PATTERN", "ip:CIDR" or "anonymous". */
+struct config_who {
+    enum {
+        WHO_EVERYONE,
+        WHO_ROLE,
+        WHO_REALM
+    } kind;
+    enum role role;
+    enum realm realm;
+    struct bytes pattern;  /* for certificates and logins */
+    struct prefix network; /* for addresses */
+    struct bytes text;     /* as it was written */
+};
+
+/* The lists hold topic filters, in which {id} and {client} may stand. */
+struct config_acl_rule {
+    struct config_who who;
+    struct bytes_list publish;
+    struct bytes_list subscribe;
+    struct bytes_list deny;
+};
+
+struct config_user_list CONFIG_LIST(struct config_user);
+struct config_acl_list CONFIG_LIST(struct config_acl_rule);
+
+struct config_access {
+    bool default_rules;     /* each role's own topics, beside the [[acl]] rules */
+    bool accept_any_filter; /* every SUBSCRIBE succeeds, and only delivery is filtered */
+};
+
+enum queue_full_policy {
+    QUEUE_FULL_DROP,   /* a full persistent session misses the message */
+    QUEUE_FULL_REFUSE, /* the publish is refused instead */
+};
+
+/* For each client of a role. 0 means no limit. */
+struct config_role_limits {
+    uint32_t messages_per_s;
+    uint32_t subscriptions;
+    uint32_t retained; /* for each identity */
+    uint32_t queue_messages;
+    uint32_t queue_bytes;
+    enum queue_full_policy queue_full; /* of the subscriber's role */
+};
+
+struct config_limits {
+    uint32_t connections; /* 0: as many as memory holds */
+    uint32_t max_packet_bytes;
+    uint32_t topic_levels;
+    uint32_t filters_per_packet;
+    uint32_t user_properties;
+    uint32_t receive_maximum;
+    uint32_t topic_aliases;
+    uint32_t max_keep_alive_s;     /* 0: whatever an MQTT 5 client asks for */
+    uint32_t max_session_expiry_s; /* 0: no limit */
+    uint32_t handshake_timeout_s;
+    uint32_t connect_timeout_s;
+    uint32_t handshakes_per_core;
+    uint32_t handshakes_per_address; /* on each core */
+    uint32_t login_failures;         /* from one address, before it is locked out */
+    uint32_t login_lockout_s;
+    struct config_role_limits role[ROLE_COUNT]; /* [limits.device] and so on */
+};
+
+struct config {
+    uint8_t fingerprint[CONFIG_FINGERPRINT_SIZE];
+
+    struct {
+        enum log_level level;
+    } log;
+
+    struct {
+        bool require_hardware;
+    } entropy;
+
+    struct {
+        struct prefix_list from; /* connections from these must start with a PROXY v2 header */
+    } proxy;
+
+    struct config_network network;
+    struct config_tls tls;
+    struct config_plain plain;
+    struct config_websocket websocket;
+    struct config_roles roles;
+    struct config_access access;
+    struct config_user_list user; /* sorted by name, each name once */
+    struct config_acl_list acl;
+    struct config_limits limits;
+};
+
+/* Decodes and checks a blob, which must outlive the result. Zeros may follow it.
+ * On failure, returns NULL and writes the reason to `error`. */
+struct config *config_decode(struct heap *heap, struct bytes blob, struct writer *error);
+void config_free(struct heap *heap, struct config *config);
+
+/* Every key at its default, and so no certificates. */
+void config_set_defaults(struct config *config);
+
+/* Whether `name` fits a pattern in which '*' matches any run of characters. */
+bool config_pattern_matches(struct bytes pattern, struct bytes name);
+
+enum role config_certificate_role(const struct config *config, struct bytes name);
+
+/* NULL if there is none. */
+const struct config_user *config_find_user(const struct config *config, struct bytes name);

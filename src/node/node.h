@@ -1,0 +1,52 @@
+/* A whole broker: an edge on every core, and the broker on one of them. This is the platform's contract.
+ *
+ * The platform creates the node, then calls `node_core_create` on each core, and there loops:
+ *
+ *     set env->now and env->unix_time_s
+ *     if (!node_core_turn(core))
+ *         sleep until node_core_prepare_sleep(core), a frame, or `wake`
+ *
+ * A `wake` that comes after node_core_prepare_sleep has begun, even before the sleep, must end it.
+ * The node announces the configuration's fingerprint, and then KEELMQ READY when every core serves.
+ */
+#pragma once
+
+#include "base/env.h"
+#include "config/config.h"
+#include "net/nic.h"
+#include "net/stream.h"
+
+struct node_platform {
+    /* Called from any core. */
+    void (*wake)(struct node_platform *platform, unsigned core);
+};
+
+/* A platform's own TCP, in place of ours. */
+struct node_sockets {
+    struct transport transport;
+    bool (*poll)(struct node_sockets *sockets, struct stream_handler *handler); /* true if it did anything */
+    void (*flush)(struct node_sockets *sockets);
+};
+
+/* How a core reaches the network: by one of the two. */
+struct node_link {
+    struct nic *nic;
+    struct node_sockets *sockets;
+};
+
+struct node;
+struct node_core;
+
+/* `env` is core 0's. These run the known-answer tests too. On failure they log why, and return NULL. */
+struct node *node_create(struct env *env, const struct config *config, unsigned core_count,
+                         struct node_platform *platform);
+struct node_core *node_core_create(struct node *node, unsigned index, struct env *env, struct node_link link);
+
+/* Does a bounded amount of work. False if there was none. */
+bool node_core_turn(struct node_core *core);
+
+/* Returns when the core must be awake again. That may be now. */
+struct instant node_core_prepare_sleep(struct node_core *core);
+
+/* Frees the node and its cores, which must all have stopped. */
+void node_destroy(struct node *node);
