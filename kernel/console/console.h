@@ -1,0 +1,15 @@
+/* The kernel's log, for any core.
+ *
+ * Lines go into a ring, and from there to the serial port as fast as it takes them; nobody waits for
+ * it. Lines that do not fit are counted, and the count is logged once there is room.
+ */
+#pragma once
+
+#include "base/log.h"
+
+/* Its level starts as LOG_INFO. */
+extern struct log console_log;
+
+/* Moves waiting text along, and costs one load if there is none. core_sleep does this too, so only a
+ * loop that may go on without sleeping has to call it, once a turn. */
+void console_poll(void);

@@ -1,0 +1,19 @@
+/* The cores, numbered from 0, which booted. Each runs one thread, on a stack of CORE_STACK_SIZE. */
+#pragma once
+
+#include "base/instant.h"
+
+#define CORE_STACK_SIZE (128 * KIB)
+
+unsigned core_count(void);
+unsigned core_index(void);
+
+/* For core 0: runs `function` on every core, itself too, and returns when all have returned. */
+void core_run_on_all(void (*function)(void *argument), void *argument);
+
+/* Sleeps until the deadline (which may be NEVER), an interrupt or core_wake. One of those that came
+ * since the last return makes it return at once, so none is lost. It may also return for no reason. */
+void core_sleep(struct instant deadline);
+
+/* The woken core sees all that the caller wrote before. */
+void core_wake(unsigned core);

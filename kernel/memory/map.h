@@ -1,0 +1,29 @@
+/* The kernel's one address space.
+ *
+ * RAM is mapped at its physical address. Stacks and devices are mapped in a window far above it,
+ * each behind an unmapped guard. Nothing is both writable and executable, and nothing is at null.
+ */
+#pragma once
+
+#include "base/base.h"
+
+/* For DMA. `address` is from the page allocator or in the kernel's image, never on a stack. */
+static inline uint64_t virtual_to_physical(const volatile void *address)
+{
+    return (uintptr_t)address;
+}
+
+static inline void *physical_to_virtual(uint64_t address)
+{
+    return (void *)(uintptr_t)address;
+}
+
+/* Maps registers, uncached and for good, at any alignment. NULL if that cannot be done. Any core may call it. */
+MUST_USE volatile void *map_device(uint64_t address, size_t size);
+
+/* Returns the top of a new stack, or NULL. */
+MUST_USE void *map_stack(size_t size);
+
+/* For fault reports. */
+bool map_is_stack_guard(uintptr_t address);
+bool map_is_stack(uintptr_t address);
