@@ -27,8 +27,8 @@ static EVP_RAND_CTX *instantiate(const char *algorithm, EVP_RAND_CTX *parent, co
     EVP_RAND_CTX *context = method ? EVP_RAND_CTX_new(method, parent) : NULL;
 
     EVP_RAND_free(method);
-    if (context && EVP_RAND_instantiate(context, STRENGTH_BITS, 0, personalisation, sizeof personalisation - 1,
-                                        parameters) == 1)
+    if (context &&
+        EVP_RAND_instantiate(context, STRENGTH_BITS, 0, personalisation, sizeof personalisation - 1, parameters) == 1)
         return context;
     EVP_RAND_CTX_free(context);
     return NULL;
