@@ -199,3 +199,18 @@ enum role config_certificate_role(const struct config *config, struct bytes name
 
 /* NULL if there is none. */
 const struct config_user *config_find_user(const struct config *config, struct bytes name);
+
+/* Also takes a bare role name, and a bare name or pattern as "cert:". `who` points into `text`. */
+MUST_USE bool config_parse_who(struct bytes text, struct config_who *who);
+
+struct config_listener {
+    const char *key; /* the one that sets its port */
+    const uint32_t *port;
+    bool tls;
+    bool websocket;
+};
+
+#define CONFIG_LISTENERS_MAX 4
+
+/* Lists those that are enabled, and returns their count. */
+size_t config_listeners(const struct config *config, struct config_listener out[CONFIG_LISTENERS_MAX]);

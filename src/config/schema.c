@@ -1,0 +1,197 @@
+#include "config/schema.h"
+
+#define HOUR_S          3600
+#define DAY_S           (24 * HOUR_S)
+#define MQTT_PACKET_MAX 268435455
+
+/* A key is named as its member is. */
+#define KEY(number, member) .tag = (number), .name = #member, .offset = offsetof(struct config, member)
+#define USER_KEY(number, member) \
+    .tag = (number), .name = "user." #member, .offset = offsetof(struct config_user, member)
+#define RULE_KEY(number, member) \
+    .tag = (number), .name = "acl." #member, .offset = offsetof(struct config_acl_rule, member)
+#define BOOLEAN(value)             .type = CONFIG_BOOLEAN, .preset = (value)
+#define NUMBER(value, least, most) .type = CONFIG_NUMBER, .preset = (value), .min = (least), .max = (most)
+#define PORT(value)                NUMBER(value, 1, UINT16_MAX)
+#define CHOICE(value, names)       .type = CONFIG_CHOICE, .preset = (value), .choices = (names), .max = ARRAY_SIZE(names) - 1
+#define LIST(item)                 .type = (item), .list = true
+
+static const char *const log_levels[] = {
+    [LOG_ERROR] = "error", [LOG_WARNING] = "warning", [LOG_INFO] = "info", [LOG_DEBUG] = "debug"};
+static const char *const network_modes[] = {
+    [NETWORK_AUTO] = "auto", [NETWORK_DHCP] = "dhcp", [NETWORK_STATIC] = "static"};
+static const char *const identity_sources[] = {[IDENTITY_FROM_CN] = "cn", [IDENTITY_FROM_SAN_URI] = "san_uri"};
+static const char *const plain_auths[] = {
+    [PLAIN_AUTH_PASSWORD] = "password", [PLAIN_AUTH_ANONYMOUS] = "anonymous", [PLAIN_AUTH_IP] = "ip"};
+static const char *const login_roles[] = {[ROLE_DEVICE] = "device", [ROLE_SERVICE] = "service"};
+static const char *const queue_policies[] = {[QUEUE_FULL_DROP] = "drop", [QUEUE_FULL_REFUSE] = "refuse"};
+
+/* clang-format off */
+static const struct config_key user_keys[] = {
+    {USER_KEY(1, name), .type = CONFIG_NAME, .required = true,
+     .help = "The user name that the client sends."},
+    {USER_KEY(2, password_hash), .type = CONFIG_PASSWORD_HASH, .required = true, .secret = true,
+     .help = "The password's hash, never the password."},
+    {USER_KEY(3, role), CHOICE(ROLE_DEVICE, login_roles),
+     .help = "The login's role over TLS. Only a certificate can make an operator."},
+};
+
+static const struct config_key rule_keys[] = {
+    {RULE_KEY(1, who), .type = CONFIG_WHO, .required = true,
+     .help = "The clients that the rule is for."},
+    {RULE_KEY(2, publish), LIST(CONFIG_FILTER),
+     .help = "Topics that they may publish to."},
+    {RULE_KEY(3, subscribe), LIST(CONFIG_FILTER),
+     .help = "Topics that they may subscribe to."},
+    {RULE_KEY(4, deny), LIST(CONFIG_FILTER),
+     .help = "Topics that they may neither publish to nor receive, whatever other rules allow."},
+};
+
+static const struct config_schema user_schema = {user_keys, ARRAY_SIZE(user_keys), sizeof(struct config_user)};
+static const struct config_schema rule_schema = {rule_keys, ARRAY_SIZE(rule_keys), sizeof(struct config_acl_rule)};
+
+#define ROLE_KEY(number, table, index, member) \
+    .tag = (number), .name = "limits." table "." #member, .offset = offsetof(struct config, limits.role[index].member)
+
+#define ROLE_LIMITS(first, table, index, count, size) \
+    {ROLE_KEY((first), table, index, messages_per_s), NUMBER(0, 0, UINT32_MAX), \
+     .help = "Publishes a second from one client, above which it is slowed. 0 is no limit."}, \
+    {ROLE_KEY((first) + 1, table, index, subscriptions), NUMBER(count, 0, UINT32_MAX), \
+     .help = "Subscriptions of one session. 0 is no limit."}, \
+    {ROLE_KEY((first) + 2, table, index, retained), NUMBER(count, 0, UINT32_MAX), \
+     .help = "Retained messages from one identity. 0 is no limit."}, \
+    {ROLE_KEY((first) + 3, table, index, queue_messages), NUMBER(count, 0, UINT32_MAX), \
+     .help = "Messages that may wait for one session. 0 is no limit."}, \
+    {ROLE_KEY((first) + 4, table, index, queue_bytes), NUMBER(size, 0, UINT32_MAX), \
+     .help = "Bytes that may wait for one session. 0 is no limit."}, \
+    {ROLE_KEY((first) + 5, table, index, queue_full), CHOICE(QUEUE_FULL_DROP, queue_policies), \
+     .help = "Whether a persistent session with a full queue misses a message, or the publish is refused."}
+
+static const struct config_key keys[] = {
+    {KEY(100, tls.port), PORT(8883),
+     .help = "The port of MQTT over TLS."},
+    {KEY(101, tls.cert), LIST(CONFIG_CHAIN), .required = true,
+     .help = "The server's certificate and its intermediates, in any order."},
+    {KEY(102, tls.key), .type = CONFIG_PRIVATE_KEY, .required = true, .secret = true,
+     .help = "The private key of tls.cert."},
+    {KEY(103, tls.second_cert), LIST(CONFIG_CHAIN),
+     .help = "Another server certificate with a key of another type, such as RSA beside ECDSA."},
+    {KEY(104, tls.second_key), .type = CONFIG_PRIVATE_KEY, .secret = true,
+     .help = "The private key of tls.second_cert."},
+    {KEY(105, tls.client_ca), LIST(CONFIG_AUTHORITY), .required = true,
+     .help = "The authorities whose client certificates are admitted."},
+    {KEY(106, tls.crl), LIST(CONFIG_CRL),
+     .help = "Lists of revoked client certificates."},
+    {KEY(107, tls.refuse_stale_crl), BOOLEAN(false),
+     .help = "Refuse an authority's clients once its CRL is past its next update, instead of warning."},
+    {KEY(108, tls.identity), CHOICE(IDENTITY_FROM_CN, identity_sources),
+     .help = "What names a client: its certificate's common name, or the URI among its alternative names."},
+    {KEY(109, tls.allow_tls12), BOOLEAN(false),
+     .help = "Also serve TLS 1.2, with ECDHE and AEAD ciphers only."},
+    {KEY(110, tls.password_login), BOOLEAN(false),
+     .help = "Let a TLS client that has no certificate log in with a password."},
+    {KEY(111, tls.ticket_lifetime_s), NUMBER(DAY_S, 0, 7 * DAY_S), /* RFC 8446 4.6.1 */
+     .help = "How long a TLS session can be resumed. 0 turns tickets off."},
+
+    {KEY(200, plain.enabled), BOOLEAN(false),
+     .help = "Serve MQTT without TLS, beside the TLS port."},
+    {KEY(201, plain.port), PORT(1883),
+     .help = "The port of MQTT without TLS."},
+    {KEY(202, plain.allow_from), LIST(CONFIG_PREFIX),
+     .help = "The networks that may connect without TLS. Required with plain.enabled or websocket.enabled."},
+    {KEY(203, plain.allow_any_address), BOOLEAN(false),
+     .help = "Let plain.allow_from cover the whole internet, or much of it."},
+    {KEY(204, plain.auth), CHOICE(PLAIN_AUTH_PASSWORD, plain_auths),
+     .help = "Who a client without TLS is: a login, the one identity anonymous, or its address."},
+    {KEY(205, plain.persistent_sessions), BOOLEAN(false),
+     .help = "Let sessions of clients without TLS outlast their connections."},
+
+    {KEY(300, websocket.enabled), BOOLEAN(false),
+     .help = "Serve MQTT over WebSocket without TLS, under the rules of [plain]."},
+    {KEY(301, websocket.port), PORT(8080),
+     .help = "The port of WebSocket without TLS."},
+    {KEY(302, websocket.secure_enabled), BOOLEAN(false),
+     .help = "Serve MQTT over WebSocket with TLS, under the rules of [tls]."},
+    {KEY(303, websocket.secure_port), PORT(8884),
+     .help = "The port of WebSocket with TLS."},
+
+    {KEY(400, proxy.from), LIST(CONFIG_PREFIX),
+     .help = "Load balancers, whose connections must start with a PROXY v2 header. They can claim any address."},
+
+    {KEY(500, network.mode), CHOICE(NETWORK_AUTO, network_modes),
+     .help = "Where the IPv4 address comes from. With auto, DHCP is tried first, and then network.address."},
+    {KEY(501, network.address), .type = CONFIG_PREFIX, .family = CONFIG_IPV4,
+     .help = "The static IPv4 address."},
+    {KEY(502, network.gateway), .type = CONFIG_ADDRESS, .family = CONFIG_IPV4,
+     .help = "The router that goes with network.address. It may lie outside that network."},
+    {KEY(503, network.dhcp_timeout_s), NUMBER(15, 1, HOUR_S),
+     .help = "How long the mode auto waits for a lease before it takes network.address."},
+    {KEY(504, network.mtu), NUMBER(0, 576, 9000), .or_zero = true,
+     .help = "The largest IP packet. 0 takes what DHCP or the device says, or else 1500."},
+    {KEY(505, network.ipv6), BOOLEAN(true),
+     .help = "Use IPv6: a link-local address, and SLAAC unless network.address6 is set."},
+    {KEY(506, network.address6), .type = CONFIG_PREFIX, .family = CONFIG_IPV6,
+     .help = "The static IPv6 address."},
+    {KEY(507, network.gateway6), .type = CONFIG_ADDRESS, .family = CONFIG_IPV6,
+     .help = "The IPv6 router, where none advertises itself."},
+
+    {KEY(600, roles.operators), LIST(CONFIG_NAME),
+     .help = "Names of the certificates that are operators. A * matches any run of characters."},
+    {KEY(601, roles.services), LIST(CONFIG_NAME),
+     .help = "Names of the certificates that are services. All that are in neither list are devices."},
+
+    {KEY(700, access.default_rules), BOOLEAN(true),
+     .help = "Give each role its own topics, beside what the [[acl]] rules allow."},
+    {KEY(701, access.accept_any_filter), BOOLEAN(false),
+     .help = "Let every SUBSCRIBE succeed and filter only what is delivered, as Mosquitto does."},
+
+    {KEY(800, user), LIST(CONFIG_RECORD), .record = &user_schema,
+     .help = "A password login. `keelmq user add` writes one."},
+    {KEY(801, acl), LIST(CONFIG_RECORD), .record = &rule_schema,
+     .help = "A rule that allows or denies topics. Deny wins, so the order of rules does not matter."},
+
+    {KEY(900, log.level), CHOICE(LOG_INFO, log_levels), .min = LOG_ERROR,
+     .help = "The most talkative kind of line that is logged."},
+
+    {KEY(1000, entropy.require_hardware), BOOLEAN(false),
+     .help = "Refuse to serve when CPU jitter is the only source of randomness."},
+
+    {KEY(1100, limits.connections), NUMBER(0, 0, UINT32_MAX),
+     .help = "Connections at one time. 0 is as many as memory holds."},
+    {KEY(1101, limits.max_packet_bytes), NUMBER(16 * MIB, 64, MQTT_PACKET_MAX),
+     .help = "The largest MQTT packet that a client may send."},
+    {KEY(1102, limits.topic_levels), NUMBER(128, 1, 1024),
+     .help = "Levels in a topic or filter."},
+    {KEY(1103, limits.filters_per_packet), NUMBER(10000, 1, UINT16_MAX),
+     .help = "Filters in one SUBSCRIBE or UNSUBSCRIBE."},
+    {KEY(1104, limits.user_properties), NUMBER(1024, 1, UINT16_MAX),
+     .help = "User properties in one packet."},
+    {KEY(1105, limits.receive_maximum), NUMBER(1024, 1, UINT16_MAX),
+     .help = "QoS 1 and 2 publishes that a client may have unacknowledged."},
+    {KEY(1106, limits.topic_aliases), NUMBER(64, 0, UINT16_MAX),
+     .help = "Topic aliases of one connection, in each direction. 0 turns them off."},
+    {KEY(1107, limits.max_keep_alive_s), NUMBER(0, 0, UINT16_MAX),
+     .help = "The longest keep-alive that an MQTT 5 client gets. 0 is whatever it asks for."},
+    {KEY(1108, limits.max_session_expiry_s), NUMBER(0, 0, UINT32_MAX),
+     .help = "How long a session may outlast its connection. 0 is no limit."},
+    {KEY(1109, limits.handshake_timeout_s), NUMBER(30, 1, HOUR_S),
+     .help = "The time that a client has for its TLS handshake."},
+    {KEY(1110, limits.connect_timeout_s), NUMBER(15, 1, HOUR_S),
+     .help = "The time that a client then has to send CONNECT."},
+    {KEY(1111, limits.handshakes_per_core), NUMBER(256, 1, UINT16_MAX),
+     .help = "Handshakes in progress on each core."},
+    {KEY(1112, limits.handshakes_per_address), NUMBER(128, 1, UINT16_MAX),
+     .help = "Handshakes in progress from one address, on each core."},
+    {KEY(1113, limits.login_failures), NUMBER(10, 1, UINT16_MAX),
+     .help = "Wrong passwords from one address before it is locked out."},
+    {KEY(1114, limits.login_lockout_s), NUMBER(60, 1, DAY_S),
+     .help = "How long such an address is locked out."},
+
+    ROLE_LIMITS(1200, "device", ROLE_DEVICE, 200000, 128 * MIB),
+    ROLE_LIMITS(1300, "service", ROLE_SERVICE, 1000000, 256 * MIB),
+    ROLE_LIMITS(1400, "operator", ROLE_OPERATOR, 1000000, 256 * MIB),
+    ROLE_LIMITS(1500, "plain", ROLE_PLAIN, 200000, 128 * MIB),
+};
+/* clang-format on */
+
+const struct config_schema config_schema = {keys, ARRAY_SIZE(keys), sizeof(struct config)};
