@@ -98,10 +98,10 @@ bool channel_flush(struct channel *channel)
     return shown;
 }
 
-const struct note *channel_receive(struct channel *channel)
+struct note *channel_receive(struct channel *channel)
 {
     struct batch *batch = channel->consumer.batch;
-    const struct note *note;
+    struct note *note;
 
     if (!batch || channel->consumer.offset == batch->size) {
         heap_free(channel->consumer.heap, batch);
@@ -111,7 +111,7 @@ const struct note *channel_receive(struct channel *channel)
         if (!batch)
             return NULL;
     }
-    note = (const struct note *)(batch->data + channel->consumer.offset);
+    note = (struct note *)(batch->data + channel->consumer.offset);
     channel->consumer.offset += footprint(note->size);
     return note;
 }

@@ -67,7 +67,7 @@ static inline bool channel_has_backlog(const struct channel *channel)
 }
 
 /* Returns the next note, borrowed until the next call, or NULL. */
-const struct note *channel_receive(struct channel *channel);
+struct note *channel_receive(struct channel *channel);
 
 static inline bool channel_has_notes(const struct channel *channel)
 {

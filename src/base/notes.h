@@ -37,7 +37,8 @@ enum note_type {
     NOTE_OPEN,
 
     /* To the broker: a uint8_t MQTT 5 reason code. The edge reads no more (a keep-alive has passed, a
-     * packet is too large or cannot be framed). The broker says why, if it can, and sends NOTE_CLOSE. */
+     * packet is too large or cannot be framed). The broker says why, if it can, and sends NOTE_CLOSE.
+     * Code 0 means that the peer has closed its side: there is nothing to say, but the replies so far. */
     NOTE_FAULT,
 
     /* To the broker, empty: the connection is gone. */

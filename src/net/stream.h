@@ -29,6 +29,8 @@ struct transport {
     /* Bytes in the send queue: for TCP, those not yet acknowledged. */
     size_t (*queued)(struct transport *transport, struct stream *stream);
 
+    struct endpoint (*peer)(struct transport *transport, struct stream *stream);
+
     /* While paused, the receive window is not moved on. What it already allowed still arrives. */
     void (*set_paused)(struct transport *transport, struct stream *stream, bool paused);
 
@@ -41,6 +43,7 @@ struct transport {
 enum admission {
     ADMISSION_ACCEPT,
     ADMISSION_IGNORE,      /* say nothing, and keep no state */
+    ADMISSION_BUSY,        /* the same, though the peer will be welcome later */
     ADMISSION_NO_LISTENER, /* answer with a reset */
 };
 

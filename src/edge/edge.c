@@ -1,0 +1,222 @@
+#include "edge/internal.h"
+
+#define MEMORY_RETRY_MS 10
+
+/* Expiring a timer may close a connection, so a great many at once are spread over turns. */
+#define TIMERS_PER_TURN 256
+
+static struct edge *edge_of(struct stream_handler *handler)
+{
+    return CONTAINER_OF(handler, struct edge, handler);
+}
+
+static enum admission stream_admit(struct stream_handler *handler, uint16_t port, const struct endpoint *peer)
+{
+    return admission_decide(edge_of(handler), port, &peer->address);
+}
+
+static bool stream_opened(struct stream_handler *handler, struct stream *stream, uint16_t port,
+                          const struct endpoint *peer)
+{
+    struct edge *edge = edge_of(handler);
+    struct connection *connection;
+
+    if (!gate_enter(edge->gate))
+        return false;
+    connection = connection_create(edge, stream);
+    if (connection && arrival_start(edge, connection, port, peer)) {
+        stream->owner = connection;
+        edge->counters.opened++;
+        return true;
+    }
+    if (connection)
+        connection_free(edge, connection);
+    gate_leave(edge->gate);
+    return false;
+}
+
+static void stream_received(struct stream_handler *handler, struct stream *stream, uint8_t *data, size_t size)
+{
+    struct edge *edge = edge_of(handler);
+    struct connection *connection = stream->owner;
+
+    connection->heard_at_ms = keep_alive_clock_ms(edge);
+    if (size > 0 && connection_is_listening(connection))
+        inbound_take_stream(edge, connection, data, size);
+}
+
+static void stream_drained(struct stream_handler *handler, struct stream *stream)
+{
+    if (outbound_owes_credit(stream->owner))
+        connection_traffic(edge_of(handler), stream->owner);
+}
+
+static void stream_ended(struct stream_handler *handler, struct stream *stream, enum stream_end why)
+{
+    if (why == STREAM_END_OF_INPUT)
+        connection_end_of_input(edge_of(handler), stream->owner);
+    else
+        connection_forget(edge_of(handler), stream->owner, EDGE_LOST);
+}
+
+struct edge *edge_create(struct env *env, const struct edge_options *options)
+{
+    struct edge *edge = HEAP_NEW(env->heap, struct edge);
+
+    if (!edge)
+        return NULL;
+    edge->handler = (struct stream_handler){
+        .admit = stream_admit,
+        .opened = stream_opened,
+        .received = stream_received,
+        .drained = stream_drained,
+        .ended = stream_ended,
+    };
+    edge->env = env;
+    edge->config = options->gate->config;
+    edge->gate = options->gate;
+    edge->tls = options->tls;
+    edge->to_broker = options->to_broker;
+    timer_wheel_init(&edge->timers, env->now);
+    list_init(&edge->to_flush);
+    list_init(&edge->ended);
+    list_init(&edge->admission.stalled);
+    list_init(&edge->handshakes_begun);
+    list_init(&edge->handshakes_new);
+    list_init(&edge->passwords);
+    return edge;
+}
+
+struct stream_handler *edge_handler(struct edge *edge)
+{
+    return &edge->handler;
+}
+
+void edge_set_transport(struct edge *edge, struct transport *transport)
+{
+    edge->transport = transport;
+}
+
+void edge_destroy(struct edge *edge)
+{
+    for (uint32_t slot = 0; slot < slots_end(&edge->slots); slot++) {
+        struct connection *connection = slots_find(&edge->slots, slot);
+
+        if (connection)
+            connection_free(edge, connection);
+    }
+    slots_destroy(&edge->slots, edge->env->heap);
+    heap_free(edge->env->heap, edge);
+}
+
+static void run_timers(struct edge *edge)
+{
+    struct timer *timer;
+
+    for (int i = 0; i < TIMERS_PER_TURN && (timer = timer_wheel_take_expired(&edge->timers, edge->env->now)); i++) {
+        struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
+
+        if (connection->state == CONNECTION_ARRIVING)
+            arrival_timer_expired(edge, connection_arrival(connection));
+        else
+            keep_alive_timer_expired(edge, connection);
+    }
+}
+
+static void step_first(struct edge *edge, struct list *queue, void (*step)(struct edge *edge, struct arrival *arrival))
+{
+    struct link *link = list_take_first(queue);
+    struct arrival *arrival;
+    struct connection *connection;
+
+    if (!link)
+        return;
+    arrival = CONTAINER_OF(link, struct arrival, work_link);
+    connection = arrival->connection;
+    step(edge, arrival);
+    if (connection->state == CONNECTION_ARRIVING && connection_arrival(connection)->input_ended)
+        connection_end_of_input(edge, connection);
+}
+
+void edge_run(struct edge *edge)
+{
+    run_timers(edge);
+    step_first(edge, list_is_empty(&edge->handshakes_begun) ? &edge->handshakes_new : &edge->handshakes_begun,
+               arrival_step_handshake);
+    step_first(edge, &edge->passwords, login_step_password);
+}
+
+void edge_take_note(struct edge *edge, const struct note *note)
+{
+    struct connection *connection = slots_find(&edge->slots, note->slot);
+
+    if (!connection || connection->generation != note->generation || connection_has_ended(connection))
+        return;
+
+    switch (note->type) {
+    case NOTE_DATA:
+        connection->owed += note->size;
+        outbound_add_packets(edge, connection, note_body(note));
+        break;
+    case NOTE_CREDIT:
+        inbound_take_credit(edge, connection, load_le32(note->body));
+        break;
+    case NOTE_ACCEPTED:
+        keep_alive_start(edge, connection, load_le16(note->body));
+        break;
+    case NOTE_CLOSE:
+        connection_close(edge, connection, EDGE_CLOSED_BY_BROKER);
+        break;
+    default:
+        ASSERT(!"a note that is not for an edge");
+    }
+}
+
+/* False if it must be tried again. */
+static bool flush_connection(struct edge *edge, struct connection *connection)
+{
+    if (!connection_has_ended(connection) && !outbound_send(edge, connection))
+        connection_out_of_memory(edge, connection);
+    if (!connection_has_ended(connection) && !outbound_give_credit(edge, connection))
+        return false;
+    link_remove(&connection->traffic->flush_link);
+    connection_return_idle_traffic(edge, connection);
+    return true;
+}
+
+static bool bury(struct edge *edge, struct connection *connection)
+{
+    if (connection->state == CONNECTION_LEAVING &&
+        !channel_send(edge->to_broker, NOTE_GONE, connection_handle(connection), NO_BYTES))
+        return false;
+    connection_free(edge, connection);
+    return true;
+}
+
+void edge_flush(struct edge *edge)
+{
+    bool stuck = false;
+
+    LIST_FOR_EACH_SAFE (link, &edge->to_flush)
+        stuck |= !flush_connection(edge, CONTAINER_OF(link, struct traffic, flush_link)->connection);
+    LIST_FOR_EACH_SAFE (link, &edge->ended)
+        stuck |= !bury(edge, CONTAINER_OF(link, struct connection, ended_link));
+    edge->flush_is_stuck = stuck;
+}
+
+struct instant edge_deadline(const struct edge *edge)
+{
+    struct instant deadline = timer_wheel_next(&edge->timers);
+
+    if (!list_is_empty(&edge->handshakes_begun) || !list_is_empty(&edge->handshakes_new) ||
+        !list_is_empty(&edge->passwords))
+        return edge->env->now;
+    if (!list_is_empty(&edge->to_flush) || !list_is_empty(&edge->ended))
+        return instant_earlier(deadline, instant_plus_ms(edge->env->now, edge->flush_is_stuck ? MEMORY_RETRY_MS : 0));
+    return deadline;
+}
+
+const struct edge_counters *edge_counters(const struct edge *edge)
+{
+    return &edge->counters;
+}

@@ -1,0 +1,176 @@
+/* The edge reads CONNECT only to learn who the client is. The broker gets the same bytes, and answers them. */
+#include "crypto/password.h"
+#include "edge/internal.h"
+#include "mqtt/parse.h"
+#include "mqtt/write.h"
+
+/* Room for a client id, a will, a user name and a password of the greatest length each. */
+#define MAX_CONNECT_SIZE (384 * KIB)
+
+/* About as long as a step of a handshake. */
+#define ITERATIONS_PER_STEP 500
+
+void login_set_name(struct arrival *arrival, enum realm realm, struct bytes name)
+{
+    name = bytes_first(name, sizeof arrival->name);
+    bytes_copy(arrival->name, name);
+    arrival->name_size = name.size;
+    arrival->realm = realm;
+}
+
+static struct bytes name_of(const struct arrival *arrival)
+{
+    return BYTES(arrival->name, arrival->name_size);
+}
+
+static void send_refusal(struct edge *edge, struct arrival *arrival, enum mqtt_reason reason)
+{
+    uint8_t memory[MQTT_REFUSAL_MAX];
+    struct writer connack = writer_of(memory, sizeof memory);
+
+    mqtt_write_refusal(&connack, arrival->version, reason);
+    if (connack.size > 0)
+        outbound_add_packets(edge, arrival->connection, writer_bytes(&connack));
+}
+
+/* Introduces the client to the broker, and passes on CONNECT and whatever came behind it. */
+static void admit(struct edge *edge, struct arrival *arrival, enum role role)
+{
+    struct connection *connection = arrival->connection;
+    struct note_open *open = channel_add(edge->to_broker, NOTE_OPEN, connection_handle(connection),
+                                         offsetof(struct note_open, name) + arrival->name_size);
+    struct buffer packets = arrival->input;
+    bool input_ended = arrival->input_ended;
+
+    if (!open) {
+        connection_out_of_memory(edge, connection);
+        return;
+    }
+    open->peer = arrival->peer;
+    open->realm = arrival->realm;
+    open->role = arrival->listener->tls ? role : ROLE_PLAIN;
+    bytes_copy(open->name, name_of(arrival));
+
+    arrival->input = (struct buffer){0};
+    admission_leave(edge, arrival);
+    arrival_free(edge, arrival);
+    timer_cancel(&connection->timer);
+    connection->state = CONNECTION_OPEN;
+
+    inbound_take_packets(edge, connection, buffer_bytes(&packets));
+    buffer_clear(&packets, edge->env->heap);
+    if (input_ended)
+        connection_end_of_input(edge, connection);
+}
+
+static bool refuse_if_locked_out(struct edge *edge, struct arrival *arrival)
+{
+    if (!gate_is_locked_out(edge->gate, &arrival->peer.address, edge->env->now))
+        return false;
+    send_refusal(edge, arrival, MQTT_BANNED);
+    connection_refuse(edge, arrival->connection, EDGE_LOCKED_OUT,
+                      "its address is locked out for up to %u s, after %u failed logins",
+                      edge->config->limits.login_lockout_s, edge->config->limits.login_failures);
+    return true;
+}
+
+static void start_password_check(struct edge *edge, struct arrival *arrival, const struct mqtt_connect *connect)
+{
+    const struct config_user *user = config_find_user(edge->config, connect->user_name);
+
+    if (!connect->has_user_name) {
+        send_refusal(edge, arrival, MQTT_NOT_AUTHORIZED);
+        connection_refuse(edge, arrival->connection, EDGE_BAD_LOGIN, "it brought no %suser name",
+                          arrival->listener->tls ? "certificate and no " : "");
+        return;
+    }
+    if (refuse_if_locked_out(edge, arrival))
+        return;
+
+    arrival->password = password_check_start(edge->env->heap, user ? user->password_hash : NO_BYTES, connect->password,
+                                             edge->gate->password_cost);
+    if (!arrival->password) {
+        connection_out_of_memory(edge, arrival->connection);
+        return;
+    }
+    login_set_name(arrival, REALM_LOGIN, connect->user_name);
+    arrival->user = user;
+    arrival->stage = ARRIVAL_PASSWORD;
+    arrival->deadline = instant_plus_s(edge->env->now, edge->config->limits.handshake_timeout_s);
+    list_append(&edge->passwords, &arrival->work_link);
+    edge->transport->set_paused(edge->transport, arrival->connection->stream, true);
+}
+
+/* Checks run one after another, so guesses that were sent together still meet the lock-out. */
+void login_step_password(struct edge *edge, struct arrival *arrival)
+{
+    if (refuse_if_locked_out(edge, arrival))
+        return;
+
+    switch (password_check_step(arrival->password, ITERATIONS_PER_STEP)) {
+    case PASSWORD_UNDECIDED:
+        list_prepend(&edge->passwords, &arrival->work_link);
+        break;
+    case PASSWORD_RIGHT:
+        edge->transport->set_paused(edge->transport, arrival->connection->stream, false);
+        admit(edge, arrival, arrival->user->role);
+        break;
+    case PASSWORD_WRONG:
+        gate_count_failed_login(edge->gate, &arrival->peer.address, edge->env->now);
+        send_refusal(edge, arrival, MQTT_BAD_USER_NAME_OR_PASSWORD);
+        connection_refuse(edge, arrival->connection, EDGE_BAD_LOGIN, "%s \"%.*s\"",
+                          arrival->user ? "wrong password for user" : "unknown user", BYTES_ARG(name_of(arrival)));
+        break;
+    }
+}
+
+static void identify(struct edge *edge, struct arrival *arrival, const struct mqtt_connect *connect)
+{
+    enum plain_auth auth = arrival->listener->tls ? PLAIN_AUTH_PASSWORD : edge->config->plain.auth;
+
+    if (arrival->name_size > 0) {
+        admit(edge, arrival, config_certificate_role(edge->config, name_of(arrival)));
+    } else if (auth == PLAIN_AUTH_ANONYMOUS) {
+        login_set_name(arrival, REALM_ANONYMOUS, BYTES_OF("anonymous"));
+        admit(edge, arrival, ROLE_PLAIN);
+    } else if (auth == PLAIN_AUTH_IP) {
+        login_set_name(arrival, REALM_ADDRESS, bytes_from_string(address_text(&arrival->peer.address).text));
+        admit(edge, arrival, ROLE_PLAIN);
+    } else {
+        start_password_check(edge, arrival, connect);
+    }
+}
+
+void login_take_bytes(struct edge *edge, struct arrival *arrival, struct bytes bytes)
+{
+    size_t limit = MIN((size_t)edge->config->limits.max_packet_bytes, MAX_CONNECT_SIZE);
+    struct mqtt_connect connect = {0};
+    enum mqtt_reason reason;
+
+    if (!arrival_hold(edge, arrival, bytes) || arrival->stage == ARRIVAL_PASSWORD)
+        return;
+
+    struct bytes input = buffer_bytes(&arrival->input);
+    size_t size = inbound_measure_packet(input, limit, &reason);
+
+    if (input.data[0] >> 4 != MQTT_CONNECT || reason == MQTT_MALFORMED_PACKET) { /* MQTT-3.1.0-1 */
+        connection_refuse(edge, arrival->connection, EDGE_BAD_PACKET, "what it sent first is not an MQTT CONNECT");
+        return;
+    }
+    if (reason == MQTT_SUCCESS && size > input.size)
+        return;
+
+    /* One that is too large is parsed as far as it has come, for the version in which to refuse it. */
+    enum mqtt_reason verdict = mqtt_parse_connect(bytes_first(input, size), &connect);
+
+    reason = reason == MQTT_SUCCESS ? verdict : reason;
+    arrival->version = connect.version;
+    if (reason == MQTT_SUCCESS) {
+        identify(edge, arrival, &connect);
+        return;
+    }
+    send_refusal(edge, arrival, reason);
+    connection_refuse(edge, arrival->connection,
+                      reason == MQTT_PACKET_TOO_LARGE ? EDGE_PACKET_TOO_LARGE : EDGE_BAD_PACKET,
+                      "CONNECT of %zu bytes: %s", size, mqtt_reason_text(reason));
+}
