@@ -37,7 +37,8 @@ struct node_link {
 struct node;
 struct node_core;
 
-/* `env` is core 0's. These run the known-answer tests too. On failure they log why, and return NULL. */
+/* `env` is core 0's. Each core runs the known-answer tests.
+ * On failure these announce "refusing to serve" with the reason, and return NULL. */
 struct node *node_create(struct env *env, const struct config *config, unsigned core_count,
                          struct node_platform *platform);
 struct node_core *node_core_create(struct node *node, unsigned index, struct env *env, struct node_link link);

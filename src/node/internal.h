@@ -1,0 +1,66 @@
+/* What the files of the node share. */
+#pragma once
+
+#include "base/list.h"
+#include "broker/broker.h"
+#include "edge/edge.h"
+#include "net/net.h"
+#include "node/node.h"
+
+/* The core that has the device's receive queue, and configures the interface. */
+#define NETWORK_CORE 0
+
+/* Each core has one route of each kind. The far end is the broker's core, or the network's. */
+enum route_kind {
+    ROUTE_TO_BROKER,
+    ROUTE_FROM_BROKER,
+    ROUTE_TO_NETWORK,
+    ROUTE_FROM_NETWORK,
+    ROUTE_KINDS,
+};
+
+/* A channel, and the cores at its ends. */
+struct route {
+    struct channel channel;
+    enum route_kind kind;
+    struct node_core *sender;
+    struct node_core *receiver;
+    struct link sender_link;
+    struct link receiver_link;
+    size_t relay_backlog; /* bytes added since the ring last had room for everything */
+};
+
+struct node_core {
+    struct node *node;
+    unsigned index;
+    struct doorbell doorbell;
+    struct route routes[ROUTE_KINDS];
+    struct list routes_out;
+    struct list routes_in;
+
+    /* The rest is set by `node_core_create`, and touched by no other core. */
+    struct env *env;
+    struct node_link link;
+    struct net_relay relay;
+    struct net *net;
+    struct tls_core *tls;
+    struct instant tls_maintenance;
+    struct edge *edge;
+    struct broker *broker;
+    bool is_serving;
+};
+
+struct node {
+    struct env *env;
+    const struct config *config;
+    struct node_platform *platform;
+    struct gate *gate;
+    struct tls_server *tls;
+    struct hash_key steering_key;
+    atomic_uint cores_serving;
+    unsigned broker_core;
+    unsigned core_count;
+    struct node_core cores[];
+};
+
+uint8_t *node_relay_add(struct net_relay *relay, unsigned to_core, size_t size);

@@ -1,0 +1,175 @@
+/* Putting a node together, and taking it apart. */
+#include "crypto/self_test.h"
+#include "node/internal.h"
+#include "node/settings.h"
+
+static void lay_route(struct route *route, enum route_kind kind, struct node_core *sender, struct node_core *receiver)
+{
+    route->kind = kind;
+    route->sender = sender;
+    route->receiver = receiver;
+    list_append(&sender->routes_out, &route->sender_link);
+    list_append(&receiver->routes_in, &route->receiver_link);
+}
+
+/* Every core is an edge. The broker takes the last one, which is not the network's unless it is the only one. */
+static void place_roles(struct node *node)
+{
+    struct node_core *network = &node->cores[NETWORK_CORE];
+    struct node_core *broker = &node->cores[node->core_count - 1];
+
+    for (unsigned i = 0; i < node->core_count; i++) {
+        node->cores[i].node = node;
+        node->cores[i].index = i;
+        list_init(&node->cores[i].routes_out);
+        list_init(&node->cores[i].routes_in);
+    }
+    node->broker_core = broker->index;
+
+    for (struct node_core *core = node->cores; core < node->cores + node->core_count; core++) {
+        lay_route(&core->routes[ROUTE_TO_BROKER], ROUTE_TO_BROKER, core, broker);
+        lay_route(&core->routes[ROUTE_FROM_BROKER], ROUTE_FROM_BROKER, broker, core);
+        if (core != network) {
+            lay_route(&core->routes[ROUTE_TO_NETWORK], ROUTE_TO_NETWORK, core, network);
+            lay_route(&core->routes[ROUTE_FROM_NETWORK], ROUTE_FROM_NETWORK, network, core);
+        }
+    }
+}
+
+static void announce_fingerprint(struct log *log, const struct config *config)
+{
+    char hex_memory[2 * CONFIG_FINGERPRINT_SIZE + 1];
+    struct writer hex = writer_of(hex_memory, sizeof hex_memory);
+
+    write_hex(&hex, BYTES(config->fingerprint, sizeof config->fingerprint));
+    log_announce(log, "config: fingerprint %s", writer_string(&hex));
+}
+
+static void announce_refusal(struct log *log, struct writer *reason)
+{
+    log_announce(log, "refusing to serve: %s", reason->size > 0 ? writer_string(reason) : "there is too little memory");
+}
+
+struct node *node_create(struct env *env, const struct config *config, unsigned core_count,
+                         struct node_platform *platform)
+{
+    struct tls_settings tls_settings = settings_for_tls(config);
+    char reason_memory[LOG_LINE_MAX];
+    struct writer reason = writer_of(reason_memory, sizeof reason_memory);
+    struct node *node;
+
+    ASSERT(core_count >= 1 && core_count <= MAX_CORES);
+    announce_fingerprint(env->log, config);
+
+    node = heap_alloc_zeroed(env->heap, sizeof *node + core_count * sizeof node->cores[0]);
+    if (node) {
+        *node = (struct node){.env = env, .config = config, .platform = platform, .core_count = core_count};
+        place_roles(node);
+        random_fill(env->random, &node->steering_key, sizeof node->steering_key);
+        node->gate = gate_create(env, config);
+        node->tls = node->gate ? tls_server_create(env, &tls_settings, &reason) : NULL;
+        if (node->tls)
+            return node;
+        node_destroy(node);
+    }
+    announce_refusal(env->log, &reason);
+    return NULL;
+}
+
+static bool start_edge(struct node_core *core, struct writer *reason)
+{
+    struct edge_options options = {.gate = core->node->gate, .to_broker = &core->routes[ROUTE_TO_BROKER].channel};
+    const char *failed_test = crypto_self_test(core->env);
+
+    if (failed_test) {
+        write_format(reason, "the known-answer test of %s failed on core %u", failed_test, core->index);
+        return false;
+    }
+    core->tls = options.tls = tls_core_create(core->env, core->node->tls, reason);
+    core->tls_maintenance = core->index == NETWORK_CORE ? core->env->now : NEVER;
+    core->edge = core->tls ? edge_create(core->env, &options) : NULL;
+    return core->edge != NULL;
+}
+
+static bool start_transport(struct node_core *core)
+{
+    struct net_options options = {
+        .settings = settings_for_net(core->node->config),
+        .core = core->index,
+        .core_count = core->node->core_count,
+        .steering_key = core->node->steering_key,
+        .nic = core->link.nic,
+        .relay = &core->relay,
+        .handler = edge_handler(core->edge),
+    };
+
+    if (core->link.sockets) {
+        edge_set_transport(core->edge, &core->link.sockets->transport);
+        return true;
+    }
+    core->relay.add = node_relay_add;
+    core->net = net_create(core->env, &options);
+    if (core->net)
+        edge_set_transport(core->edge, net_transport(core->net));
+    return core->net != NULL;
+}
+
+static bool start_broker(struct node_core *core)
+{
+    struct node *node = core->node;
+    struct channel *to_edges[MAX_CORES];
+
+    for (unsigned i = 0; i < node->core_count; i++)
+        to_edges[i] = &node->cores[i].routes[ROUTE_FROM_BROKER].channel;
+    core->broker = broker_create(core->env, node->config, to_edges, node->core_count);
+    return core->broker != NULL;
+}
+
+struct node_core *node_core_create(struct node *node, unsigned index, struct env *env, struct node_link link)
+{
+    struct node_core *core = &node->cores[index];
+    char reason_memory[LOG_LINE_MAX];
+    struct writer reason = writer_of(reason_memory, sizeof reason_memory);
+
+    core->env = env;
+    core->link = link;
+    LIST_FOR_EACH (cursor, &core->routes_out)
+        channel_init_producer(&CONTAINER_OF(cursor, struct route, sender_link)->channel, env->heap);
+    LIST_FOR_EACH (cursor, &core->routes_in)
+        channel_init_consumer(&CONTAINER_OF(cursor, struct route, receiver_link)->channel, env->heap);
+
+    if (start_edge(core, &reason) && start_transport(core) && (index != node->broker_core || start_broker(core)))
+        return core;
+    announce_refusal(env->log, &reason);
+    return NULL;
+}
+
+static void destroy_core(struct node_core *core)
+{
+    if (core->broker)
+        broker_destroy(core->broker);
+    if (core->edge)
+        edge_destroy(core->edge);
+    if (core->net)
+        net_destroy(core->net);
+    if (core->tls)
+        tls_core_destroy(core->tls);
+}
+
+void node_destroy(struct node *node)
+{
+    struct heap *heap = node->env->heap;
+
+    for (unsigned i = 0; i < node->core_count; i++)
+        destroy_core(&node->cores[i]);
+    for (unsigned i = 0; i < node->core_count; i++) {
+        for (struct route *route = node->cores[i].routes; route < node->cores[i].routes + ROUTE_KINDS; route++) {
+            channel_init_consumer(&route->channel, heap); /* its core may never have started */
+            channel_clear(&route->channel);
+        }
+    }
+    if (node->tls)
+        tls_server_destroy(node->env, node->tls);
+    heap_free(heap, node->gate);
+    heap_free(heap, node);
+}

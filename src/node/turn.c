@@ -1,0 +1,156 @@
+/* One turn of a core. With a single core, a PUBLISH that arrives in a turn leaves in the same one:
+ *
+ *     receive ▸ edge ▸ broker ▸ edge ▸ send
+ */
+#include "node/internal.h"
+
+#define NOTES_PER_TURN 4096 /* from each route */
+
+/* Frames have no credit, so they are dropped once this much waits for a core that is not running. */
+#define MAX_RELAY_BACKLOG (1 * MIB)
+
+/* Nothing wakes a sender when its ring has room again. */
+#define BACKLOG_RETRY_MS 1
+
+uint8_t *node_relay_add(struct net_relay *relay, unsigned to_core, size_t size)
+{
+    struct node_core *core = CONTAINER_OF(relay, struct node_core, relay);
+    struct route *route = to_core == NETWORK_CORE ? &core->routes[ROUTE_TO_NETWORK]
+                                                  : &core->node->cores[to_core].routes[ROUTE_FROM_NETWORK];
+
+    ASSERT(route->sender == core);
+    if (route->relay_backlog > MAX_RELAY_BACKLOG)
+        return NULL;
+    route->relay_backlog += size;
+    return channel_add(&route->channel, NOTE_NETWORK, (struct handle){0}, size);
+}
+
+static void deliver(struct node_core *core, const struct route *route, struct note *note)
+{
+    if (route->kind == ROUTE_TO_BROKER)
+        broker_take_note(core->broker, route->sender->index, note);
+    else if (route->kind == ROUTE_FROM_BROKER)
+        edge_take_note(core->edge, note);
+    else
+        net_take_relayed(core->net, route->sender->index, note->body, note->size);
+}
+
+static bool drain_routes(struct node_core *core, enum route_kind kind)
+{
+    bool worked = false;
+
+    LIST_FOR_EACH (cursor, &core->routes_in) {
+        struct route *route = CONTAINER_OF(cursor, struct route, receiver_link);
+        struct note *note;
+
+        for (int i = 0; route->kind == kind && i < NOTES_PER_TURN && (note = channel_receive(&route->channel)); i++) {
+            deliver(core, route, note);
+            worked = true;
+        }
+    }
+    return worked;
+}
+
+static void flush_routes(struct node_core *core)
+{
+    struct node_platform *platform = core->node->platform;
+
+    LIST_FOR_EACH (cursor, &core->routes_out) {
+        struct route *route = CONTAINER_OF(cursor, struct route, sender_link);
+
+        if (channel_has_backlog(&route->channel) && channel_flush(&route->channel) &&
+            doorbell_ring(&route->receiver->doorbell))
+            platform->wake(platform, route->receiver->index);
+        if (!channel_has_backlog(&route->channel))
+            route->relay_backlog = 0;
+    }
+}
+
+static bool receive(struct node_core *core)
+{
+    if (core->link.sockets)
+        return core->link.sockets->poll(core->link.sockets, edge_handler(core->edge));
+
+    bool had_frames = net_poll(core->net);
+    bool had_relayed = drain_routes(core, core->index == NETWORK_CORE ? ROUTE_TO_NETWORK : ROUTE_FROM_NETWORK);
+
+    return had_frames || had_relayed;
+}
+
+static void send(struct node_core *core)
+{
+    if (core->link.sockets)
+        core->link.sockets->flush(core->link.sockets);
+    else
+        net_flush(core->net);
+}
+
+static void announce_when_ready(struct node_core *core)
+{
+    struct node *node = core->node;
+
+    if (core->is_serving || (core->net && !net_is_up(core->net)))
+        return;
+    core->is_serving = true;
+    if (atomic_fetch_add(&node->cores_serving, 1) + 1 < node->core_count)
+        return;
+
+    for (size_t i = 0; i < node->gate->listener_count; i++) {
+        const struct listener *listener = &node->gate->listeners[i];
+
+        log_info(core->env->log, "edge: port %u serves MQTT%s %s TLS", listener->port,
+                 listener->websocket ? " over WebSocket" : "", listener->tls ? "with" : "without");
+    }
+    log_warning(core->env->log, "broker: NOT DURABLE: sessions and retained messages are kept in memory only");
+    log_announce(core->env->log, "KEELMQ READY");
+}
+
+bool node_core_turn(struct node_core *core)
+{
+    bool worked;
+
+    doorbell_disarm(&core->doorbell);
+    if (instant_reached(core->tls_maintenance, core->env->now))
+        core->tls_maintenance = tls_core_maintain(core->tls);
+
+    worked = receive(core);
+    flush_routes(core); /* before a handshake step can keep the other cores waiting */
+    edge_run(core->edge);
+    if (core->broker) {
+        flush_routes(core);
+        worked |= drain_routes(core, ROUTE_TO_BROKER);
+        broker_run(core->broker);
+        flush_routes(core);
+    }
+    worked |= drain_routes(core, ROUTE_FROM_BROKER);
+    edge_flush(core->edge);
+    send(core);
+    flush_routes(core);
+
+    announce_when_ready(core);
+    return worked;
+}
+
+struct instant node_core_prepare_sleep(struct node_core *core)
+{
+    struct instant now = core->env->now;
+    struct instant deadline = instant_earlier(edge_deadline(core->edge), core->tls_maintenance);
+
+    if (core->net)
+        deadline = instant_earlier(deadline, net_deadline(core->net));
+    if (core->broker)
+        deadline = instant_earlier(deadline, broker_deadline(core->broker));
+    LIST_FOR_EACH (cursor, &core->routes_out) {
+        if (channel_has_backlog(&CONTAINER_OF(cursor, struct route, sender_link)->channel))
+            deadline = instant_earlier(deadline, instant_plus_ms(now, BACKLOG_RETRY_MS));
+    }
+    if (instant_reached(deadline, now))
+        return now;
+
+    doorbell_arm(&core->doorbell);
+    LIST_FOR_EACH (cursor, &core->routes_in) {
+        if (channel_has_notes(&CONTAINER_OF(cursor, struct route, receiver_link)->channel))
+            return now;
+    }
+    return deadline;
+}
