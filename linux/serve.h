@@ -5,7 +5,8 @@
 
 struct serve_options {
     unsigned threads;
-    struct address bind; /* none: the loopback addresses of both families */
+    bool has_bind; /* if not, the loopback addresses of both families */
+    struct address bind;
     const char *tap;     /* if set, our own TCP/IP runs on this existing device, and no socket is opened */
     size_t memory_bytes; /* 0: half of the machine's */
 };

@@ -86,3 +86,10 @@ void system_init(struct system *system, struct system_budget *budget)
     };
     system_read_clocks(system);
 }
+
+int system_timeout_ms(struct instant now, struct instant deadline)
+{
+    uint64_t us = MIN(instant_us_between(now, deadline), (uint64_t)INT32_MAX * US_PER_MS);
+
+    return (int)((us + US_PER_MS - 1) / US_PER_MS);
+}

@@ -25,3 +25,6 @@ struct system {
 void system_init(struct system *system, struct system_budget *budget);
 
 void system_read_clocks(struct system *system);
+
+/* For poll and epoll_wait. */
+int system_timeout_ms(struct instant now, struct instant deadline);

@@ -1,0 +1,10 @@
+/* Listening sockets, and Linux's socket addresses. */
+#pragma once
+
+#include "base/address.h"
+
+/* A non-blocking socket, or -1 with errno set. A shared one has SO_REUSEPORT. "::" takes both families. */
+int listen_open(const struct endpoint *local, bool shared);
+
+/* A non-blocking socket, or -1 with errno set. */
+int listen_accept(int listener, struct endpoint *peer);

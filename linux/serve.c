@@ -1,0 +1,235 @@
+#include "linux/serve.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "edge/gate.h"
+#include "linux/sockets.h"
+#include "linux/system.h"
+#include "linux/tap.h"
+
+#define MAC_LOCAL_UNICAST 0x02
+
+struct thread {
+    struct server *server;
+    pthread_t id;
+    bool is_running;
+    int wake_fd;
+    struct system system;
+    struct sockets *sockets; /* NULL on a TAP device */
+    struct tap tap;
+};
+
+struct server {
+    struct node_platform platform;
+    const struct config *config;
+    const struct serve_options *options;
+    struct system_budget budget;
+    struct log *log;
+    struct node *node;
+    int tap_fd;
+    atomic_bool is_stopping;
+    atomic_bool has_failed;
+    struct thread threads[MAX_CORES];
+};
+
+static void wake(struct node_platform *platform, unsigned core)
+{
+    eventfd_write(CONTAINER_OF(platform, struct server, platform)->threads[core].wake_fd, 1);
+}
+
+static void *run_thread(void *argument)
+{
+    struct thread *thread = argument;
+    struct server *server = thread->server;
+    struct env *env = &thread->system.env;
+    struct node_link link = {.sockets = thread->sockets ? sockets_link(thread->sockets) : NULL,
+                             .nic = &thread->tap.nic};
+    struct node_core *core = node_core_create(server->node, (unsigned)(thread - server->threads), env, link);
+
+    if (!core) {
+        server->has_failed = true;
+        kill(getpid(), SIGTERM);
+        return NULL;
+    }
+    while (!server->is_stopping) {
+        system_read_clocks(&thread->system);
+        if (node_core_turn(core))
+            continue;
+        if (thread->sockets)
+            sockets_sleep(thread->sockets, node_core_prepare_sleep(core));
+        else
+            tap_sleep(&thread->tap, thread->wake_fd, env->now, node_core_prepare_sleep(core));
+    }
+    return NULL;
+}
+
+static bool refuse(struct server *server, const char *what, const char *where, int error)
+{
+    log_announce(server->log, "refusing to serve: cannot %s%s: %s", what, where, strerror(error));
+    return false;
+}
+
+static int listen_on(struct server *server, const struct endpoint *local)
+{
+    int error = sockets_probe(local);
+
+    for (unsigned i = 0; i < server->options->threads && error == 0; i++)
+        error = sockets_listen(server->threads[i].sockets, local);
+    return error;
+}
+
+static bool open_port(struct server *server, uint16_t port)
+{
+    const struct endpoint loopback6 = {{.bytes[15] = 1}, port};
+    struct endpoint local = {server->options->bind, port};
+    bool on_loopback = !server->options->has_bind;
+    int error;
+
+    if (on_loopback)
+        local.address = address_from_ipv4(0x7f000001);
+    error = listen_on(server, &local);
+    if (error == 0 && on_loopback) {
+        local = loopback6;
+        error = listen_on(server, &local);
+        if (error == EADDRNOTAVAIL || error == EAFNOSUPPORT) /* a host without IPv6 */
+            error = 0;
+    }
+    return error == 0 || refuse(server, "listen on ", endpoint_text(&local).text, error);
+}
+
+static bool open_sockets(struct server *server)
+{
+    struct listener listeners[GATE_MAX_LISTENERS];
+    size_t count = gate_list_listeners(server->config, listeners);
+
+    for (struct thread *thread = server->threads; thread < server->threads + server->options->threads; thread++) {
+        thread->sockets = sockets_create(&thread->system.env, thread->wake_fd);
+        if (!thread->sockets)
+            return refuse(server, "set up a thread", "", errno);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!open_port(server, listeners[i].port))
+            return false;
+    }
+    return true;
+}
+
+/* The MAC address comes from the fingerprint, so it lasts over a restart and differs between brokers. */
+static bool open_tap(struct server *server)
+{
+    uint8_t mac[MAC_SIZE] = {MAC_LOCAL_UNICAST};
+
+    server->tap_fd = tap_open(server->options->tap);
+    if (server->tap_fd < 0)
+        return refuse(server, "attach to the TAP device ", server->options->tap, errno);
+    memcpy(mac + 1, server->config->fingerprint, MAC_SIZE - 1);
+    for (unsigned i = 0; i < server->options->threads; i++)
+        tap_init(&server->threads[i].tap, server->tap_fd, i == 0, mac);
+    return true;
+}
+
+static bool start(struct server *server)
+{
+    struct thread *end = server->threads + server->options->threads;
+
+    for (struct thread *thread = server->threads; thread < end; thread++) {
+        thread->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+        if (thread->wake_fd < 0)
+            return refuse(server, "set up a thread", "", errno);
+    }
+    if (!(server->options->tap ? open_tap(server) : open_sockets(server)))
+        return false;
+
+    server->node =
+        node_create(&server->threads[0].system.env, server->config, server->options->threads, &server->platform);
+    if (!server->node)
+        return false;
+    for (struct thread *thread = server->threads; thread < end; thread++) {
+        int error = pthread_create(&thread->id, NULL, run_thread, thread);
+
+        if (error != 0)
+            return refuse(server, "start a thread", "", error);
+        thread->is_running = true;
+    }
+    return true;
+}
+
+static void stop(struct server *server)
+{
+    struct thread *end = server->threads + server->options->threads;
+
+    server->is_stopping = true;
+    for (struct thread *thread = server->threads; thread < end && thread->is_running; thread++) {
+        eventfd_write(thread->wake_fd, 1);
+        pthread_join(thread->id, NULL);
+    }
+    if (server->node)
+        node_destroy(server->node);
+    for (struct thread *thread = server->threads; thread < end; thread++) {
+        if (thread->sockets)
+            sockets_destroy(thread->sockets);
+        if (thread->wake_fd >= 0)
+            close(thread->wake_fd);
+    }
+    if (server->tap_fd >= 0)
+        close(server->tap_fd);
+}
+
+static void init(struct server *server, const struct config *config, const struct serve_options *options)
+{
+    size_t machine_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+
+    server->platform.wake = wake;
+    server->config = config;
+    server->options = options;
+    server->budget.capacity = options->memory_bytes > 0 ? options->memory_bytes : machine_bytes / 2;
+    server->log = &server->threads[0].system.log;
+    server->tap_fd = -1;
+    for (struct thread *thread = server->threads; thread < server->threads + options->threads; thread++) {
+        thread->server = server;
+        thread->wake_fd = -1;
+        system_init(&thread->system, &server->budget);
+        thread->system.log.level = config->log.level;
+    }
+}
+
+static void allow_many_sockets(void)
+{
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+bool serve_run(const struct config *config, const struct serve_options *options)
+{
+    static struct server server;
+    sigset_t stop_signals;
+    int received;
+    bool started;
+
+    ASSERT(options->threads >= 1 && options->threads <= MAX_CORES);
+    init(&server, config, options);
+    allow_many_sockets();
+
+    /* Threads inherit the mask, so these signals come only to the `sigwait` below. */
+    signal(SIGPIPE, SIG_IGN);
+    sigemptyset(&stop_signals);
+    sigaddset(&stop_signals, SIGINT);
+    sigaddset(&stop_signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+
+    started = start(&server);
+    if (started)
+        sigwait(&stop_signals, &received);
+    stop(&server);
+    return started && !server.has_failed;
+}
