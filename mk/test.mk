@@ -8,6 +8,7 @@ UNIT_HELPERS := $(filter-out $(UNIT_MAINS),$(UNIT_SOURCES))
 
 # Kernel code that touches no CPU, so that it is tested on the host.
 KERNEL_PORTABLE_SOURCES += $(wildcard kernel/firmware/*.c kernel/drivers/virtio/*.c kernel/entropy/*.c)
+KERNEL_PORTABLE_SOURCES += kernel/drivers/pci/bus.c kernel/memory/slab.c
 
 # Tests that start threads run under ThreadSanitizer too.
 UNIT_THREADED := $(filter %_threads.c,$(UNIT_MAINS))

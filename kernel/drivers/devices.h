@@ -1,0 +1,11 @@
+/* The machine's virtio devices, on either transport. For boot, on core 0. */
+#pragma once
+
+#include "kernel/drivers/virtio/device.h"
+#include "kernel/firmware/machine.h"
+
+/* Lists the devices, and starts none. `env` becomes theirs. */
+void devices_discover(const struct machine *machine, struct env *env);
+
+/* Hands over the next device of a kind, for good, or returns NULL. Those on PCI come first. */
+struct virtio_device *devices_take(enum virtio_type type);
