@@ -21,12 +21,14 @@ ALLOWED["image"] = {"image", "config", "crypto", "base"}
 ALLOWED["kernel"] = CORE | {"kernel"}
 ALLOWED["linux"] = CORE | {"linux"}
 ALLOWED["tool"] = CORE | {"tool", "linux", "image"}
+ALLOWED["worker"] = {"worker", "store", "base"}
 
 FREESTANDING = CORE | {"image"}
 FREESTANDING_HEADERS = {
     "inttypes.h", "limits.h", "stdalign.h", "stdarg.h", "stdatomic.h", "stdbool.h", "stddef.h", "stdint.h", "string.h",
 }
 MAY_INCLUDE_OPENSSL = {"crypto", "tls"}
+WORKER_CONTRACT = ("store/calls.h", "store/sandbox.h")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 CONDITIONAL = re.compile(r"\s*#\s*(if|ifdef|ifndef)\b")
@@ -37,9 +39,14 @@ def check_include(layer: str, bracket: str, header: str) -> Iterator[str]:
     if bracket == '"':
         if first not in ALLOWED[layer]:
             yield f"{layer} may not include {header}; it may include {', '.join(sorted(ALLOWED[layer]))}"
+        elif layer == "worker" and first == "store" and header not in WORKER_CONTRACT:
+            yield f"of the store, the worker may include only {' and '.join(WORKER_CONTRACT)}"
     elif first == "openssl":
         if layer not in MAY_INCLUDE_OPENSSL:
             yield "only src/crypto and src/tls include OpenSSL"
+    elif header == "sqlite3.h":
+        if layer != "worker":
+            yield "only the worker includes SQLite"
     elif layer in FREESTANDING and header not in FREESTANDING_HEADERS:
         yield f"{layer} is freestanding, and may not include <{header}>"
 

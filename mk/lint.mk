@@ -3,7 +3,7 @@
 tracked = $(sort $(shell find $1 -type f \( $(foreach pattern,$2,-name '$(pattern)' -o) -false \) \
     -not -path '*/node_modules/*' 2>/dev/null))
 
-C_FILES := $(call tracked,src kernel linux image tool tests bench,*.c *.h)
+C_FILES := $(call tracked,src kernel worker linux image tool tests bench,*.c *.h)
 PYTHON_SOURCES := $(call tracked,mk bench,*.py)
 SHELL_FILES := $(call tracked,mk bench tests,*.sh) .ci/run
 

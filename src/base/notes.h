@@ -52,6 +52,17 @@ enum note_type {
 
     /* Between edges: opaque bytes from one core's network stack to another's. The handle is unused. */
     NOTE_NETWORK,
+
+    /* To the store, and then from it: see store_notes.h. */
+    NOTE_PUT,
+    NOTE_DELETE,
+    NOTE_PURGE,
+    NOTE_TELEMETRY,
+    NOTE_COMMIT,
+    NOTE_SCAN,
+    NOTE_ROW,
+    NOTE_SCAN_END,
+    NOTE_STATUS,
 };
 
 struct note_open {

@@ -158,6 +158,25 @@ struct config_limits {
     struct config_role_limits role[ROLE_COUNT]; /* [limits.device] and so on */
 };
 
+enum durability {
+    DURABILITY_SYNC,
+    DURABILITY_ASYNC, /* acknowledgements do not wait for the disk */
+};
+
+/* 0 turns each of the three chores off. */
+struct config_storage {
+    enum durability durability;
+    uint32_t backup_interval_s;
+    uint32_t scrub_kib_per_s;
+    uint32_t discard_mib_per_s;
+};
+
+struct config_telemetry {
+    struct bytes_list filters;
+    uint32_t max_age_s;    /* 0: no limit */
+    uint32_t max_size_mib; /* 0: all of its region */
+};
+
 struct config {
     uint8_t fingerprint[CONFIG_FINGERPRINT_SIZE];
 
@@ -182,6 +201,8 @@ struct config {
     struct config_user_list user; /* sorted by name, each name once */
     struct config_acl_list acl;
     struct config_limits limits;
+    struct config_storage storage;
+    struct config_telemetry telemetry;
 };
 
 /* Decodes and checks a blob, which must outlive the result. Zeros may follow it.

@@ -25,6 +25,7 @@ static const char *const plain_auths[] = {
     [PLAIN_AUTH_PASSWORD] = "password", [PLAIN_AUTH_ANONYMOUS] = "anonymous", [PLAIN_AUTH_IP] = "ip"};
 static const char *const login_roles[] = {[ROLE_DEVICE] = "device", [ROLE_SERVICE] = "service"};
 static const char *const queue_policies[] = {[QUEUE_FULL_DROP] = "drop", [QUEUE_FULL_REFUSE] = "refuse"};
+static const char *const durabilities[] = {[DURABILITY_SYNC] = "sync", [DURABILITY_ASYNC] = "async"};
 
 /* clang-format off */
 static const struct config_key user_keys[] = {
@@ -191,6 +192,22 @@ static const struct config_key keys[] = {
     ROLE_LIMITS(1300, "service", ROLE_SERVICE, 1000000, 256 * MIB),
     ROLE_LIMITS(1400, "operator", ROLE_OPERATOR, 1000000, 256 * MIB),
     ROLE_LIMITS(1500, "plain", ROLE_PLAIN, 200000, 128 * MIB),
+
+    {KEY(1600, storage.durability), CHOICE(DURABILITY_SYNC, durabilities),
+     .help = "Whether an acknowledgement waits for the disk. With async, a power cut can lose the latest messages."},
+    {KEY(1601, storage.backup_interval_s), NUMBER(HOUR_S, 0, UINT32_MAX),
+     .help = "How often a database that has changed is backed up, on the same disk. 0 turns backups off."},
+    {KEY(1602, storage.scrub_kib_per_s), NUMBER(1024, 0, UINT32_MAX),
+     .help = "How fast the disk is reread, once a day, to find damage. 0 turns that off."},
+    {KEY(1603, storage.discard_mib_per_s), NUMBER(64, 0, UINT32_MAX),
+     .help = "How fast the space of expired telemetry is given back to the disk. 0 gives none back."},
+
+    {KEY(1700, telemetry.filters), LIST(CONFIG_FILTER),
+     .help = "Topics whose publishes are appended to the telemetry log on the disk."},
+    {KEY(1701, telemetry.max_age_s), NUMBER(0, 0, UINT32_MAX),
+     .help = "How long the telemetry log keeps a publish. 0 is until its space is needed."},
+    {KEY(1702, telemetry.max_size_mib), NUMBER(0, 0, UINT32_MAX),
+     .help = "The size above which the telemetry log drops its oldest publishes. 0 is all of its share of the disk."},
 };
 /* clang-format on */
 
