@@ -13,3 +13,17 @@ int64_t clock_unix_time_us(struct instant now);
 
 /* For boot. */
 void clock_set_date(int64_t unix_time_s);
+
+/* Converts ticks at one rate to ticks at another, with no division. */
+struct rate {
+    uint64_t whole;
+    uint64_t fraction; /* in units of 2^-64 */
+};
+
+/* `from_hz` is above 0 and below 2^48. */
+struct rate rate_between(uint64_t from_hz, uint64_t to_hz);
+
+static inline uint64_t rate_convert(struct rate rate, uint64_t ticks)
+{
+    return ticks * rate.whole + (uint64_t)((unsigned __int128)ticks * rate.fraction >> 64);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/instant.h"
+#include "kernel/firmware/machine.h"
 
 #define CORE_STACK_SIZE (128 * KIB)
 
@@ -17,3 +18,10 @@ void core_sleep(struct instant deadline);
 
 /* The woken core sees all that the caller wrote before. */
 void core_wake(unsigned core);
+
+/* For boot: the first moves the caller to core 0's own stack, and the second starts the others. */
+NORETURN void core_start_first(void (*function)(void));
+void core_start_others(const struct machine *machine);
+
+/* For panic. */
+void core_stop_others(void);

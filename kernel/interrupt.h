@@ -19,3 +19,6 @@ MUST_USE bool interrupt_route_msi(uint16_t requester, unsigned core, struct msi 
 /* A level-triggered line is masked when it fires, and unmasked when its core next sleeps: so
  * acknowledge the device before each core_sleep. Devices may share a line if they share the core. */
 MUST_USE bool interrupt_route_line(struct line line, unsigned core);
+
+/* For core_sleep, with interrupts off. */
+void interrupt_unmask_lines(void);

@@ -4,3 +4,29 @@
 #include "base/base.h"
 
 NORETURN PRINTF(1, 2) void panic(const char *format, ...);
+
+enum fault_access {
+    ACCESS_NONE,
+    ACCESS_READ,
+    ACCESS_WRITE,
+    ACCESS_EXECUTE
+};
+
+/* An exception, as its architecture decoded it. */
+struct fault {
+    const char *kind;
+    enum fault_access access; /* for a refused access to memory, which says more than `kind` */
+    uintptr_t address;
+    bool mapped;
+
+    uintptr_t instruction;
+    uintptr_t frame;
+    const char *register_names; /* with spaces between them */
+    const uint64_t *registers;
+};
+
+NORETURN void panic_fault(const struct fault *fault);
+
+/* The compiler's stack protector uses these. */
+extern uintptr_t __stack_chk_guard;
+NORETURN void __stack_chk_fail(void);

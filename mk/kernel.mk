@@ -1,11 +1,52 @@
-# The kernels: build/kernel-x86_64 and build/kernel-aarch64.
+# The kernels: build/kernel-ARCH, and build/test-kernel-ARCH, which runs tests/kernel in place of the broker.
+#
+# Each is made from an ELF file with symbols, kept as build/ARCH/kernel.elf or build/ARCH/test-kernel.elf.
 
-KERNELS :=
+KERNELS := build/kernel-x86_64
+TEST_KERNELS :=
+
+# Where a loader that does not choose for itself puts the image.
+LOAD_ADDRESS_x86_64 := 0x100000
+LOAD_ADDRESS_aarch64 := 0
 
 kernel_flags = --target=$1-unknown-none-elf -O2 -fPIE -fvisibility=hidden -fno-omit-frame-pointer \
     -fno-asynchronous-unwind-tables -nostdlibinc -isystem build/deps/$1/musl/include -D_DEFAULT_SOURCE \
     $(call openssl_include,$1)
-CFLAGS_x86_64 := $(call kernel_flags,x86_64) -mno-red-zone -fstack-clash-protection
-CFLAGS_aarch64 := $(call kernel_flags,aarch64) -mno-outline-atomics -fstack-clash-protection
+CFLAGS_x86_64 := $(call kernel_flags,x86_64) -mno-red-zone -DLOAD_ADDRESS=$(LOAD_ADDRESS_x86_64)
+CFLAGS_aarch64 := $(call kernel_flags,aarch64) -mno-outline-atomics
 
-$(foreach arch,$(ARCHES),$(eval $(call compile_rules,$(arch),$(arch))))
+KERNEL_LDFLAGS := -pie --no-dynamic-linker --gc-sections --hash-style=gnu -z text -z norelro -z max-page-size=4096
+
+# GRUB refuses an ELF file whose section headers show relocations. aarch64 loaders take a flat image.
+OBJCOPY_FLAGS_x86_64 := --strip-sections
+OBJCOPY_FLAGS_aarch64 := -O binary
+
+KERNEL_SOURCES := $(filter-out kernel/arch/% kernel/serve.c,$(call sources,kernel))
+KERNEL_PORTABLE_SOURCES += kernel/calibrate.c kernel/memory/pages.c
+
+define kernel_rules
+$(call compile_rules,$1,$1)
+
+KERNEL_OBJECTS_$1 := $(call objects,$1,$(call sources,kernel/arch/$1) $(KERNEL_SOURCES) $(CORE_SOURCES))
+
+# Interrupts run this code, and save no vector register.
+$(call objects,$1,$(filter %.c,$(call sources,kernel/arch/$1)) kernel/core.c kernel/interrupt.c): \
+    CFLAGS_FILE += -mgeneral-regs-only
+
+$$(KERNEL_OBJECTS_$1): mk/kernel.mk
+build/$1/kernel.elf: $(call objects,$1,kernel/serve.c)
+build/$1/test-kernel.elf: $(call objects,$1,$(call sources,tests/kernel))
+
+build/$1/kernel.elf build/$1/test-kernel.elf: $$(KERNEL_OBJECTS_$1) kernel/image.ld
+	$$(call quiet,LD)ld.lld-19 $(KERNEL_LDFLAGS) --defsym=image_load_address=$(LOAD_ADDRESS_$1) -T kernel/image.ld \
+	    $$(filter %.o,$$^) $(call openssl_libraries,$1) build/deps/$1/musl/lib/libc.a -o $$@
+
+build/kernel-$1 build/test-kernel-$1: build/%-$1: build/$1/%.elf
+	$$(call quiet,IMAGE)$(OBJCOPY) $(OBJCOPY_FLAGS_$1) $$< $$@
+endef
+$(foreach arch,$(ARCHES),$(eval $(call kernel_rules,$(arch))))
+
+# This runs before the MMU is on, when all memory is device memory and a misaligned access faults.
+$(call objects,aarch64,kernel/memory/map.c kernel/arch/aarch64/mmu.c): CFLAGS_FILE += -mstrict-align
+
+test-system: $(TEST_KERNELS)

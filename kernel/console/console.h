@@ -10,6 +10,13 @@
 /* Its level starts as LOG_INFO. */
 extern struct log console_log;
 
-/* Moves waiting text along, and costs one load if there is none. core_sleep does this too, so only a
+/* Moves waiting text along, and costs two loads if there is none. core_sleep does this too, so only a
  * loop that may go on without sleeping has to call it, once a turn. */
 void console_poll(void);
+
+/* For core_sleep: polls, and returns when to do so again. */
+struct instant console_prepare_sleep(void);
+
+/* For panic: takes the port from the other cores for good. Returns a log that does wait for the port,
+ * and whose first line follows all that is in the ring. */
+struct log *console_seize(void);

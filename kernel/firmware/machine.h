@@ -128,5 +128,8 @@ void machine_add_cpu(struct machine *machine, struct machine_cpu cpu);
 void machine_add_virtio(struct machine *machine, struct machine_virtio device);
 void machine_add_seed(struct machine *machine, struct bytes seed);
 
+/* Never forgets a range: with no room left, it also reserves the narrowest gap between two others. */
+void machine_reserve(struct machine *machine, struct range range);
+
 /* Takes `text` up to its first NUL, and the devices that it names as virtio_mmio.device=SIZE@ADDRESS:LINE. */
 void machine_set_command_line(struct machine *machine, struct bytes text);

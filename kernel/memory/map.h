@@ -5,7 +5,9 @@
  */
 #pragma once
 
-#include "base/base.h"
+#include "kernel/firmware/firmware.h"
+
+#define MAP_NULL_GUARD_SIZE (64 * KIB)
 
 /* For DMA. `address` is from the page allocator or in the kernel's image, never on a stack. */
 static inline uint64_t virtual_to_physical(const volatile void *address)
@@ -27,3 +29,14 @@ MUST_USE void *map_stack(size_t size);
 /* For fault reports. */
 bool map_is_stack_guard(uintptr_t address);
 bool map_is_stack(uintptr_t address);
+
+/* Maps what it is asked for, read-only. */
+extern struct physical_memory map_firmware;
+
+/* For boot. The first makes the address space, with only the image in it; it may run with the MMU off.
+ * The second maps the RAM that is free, and gives it to the page allocator. */
+void map_image(void);
+void map_ram(const struct machine *machine);
+
+/* The physical address of the top table, which is in the image. */
+uint64_t map_root(void);

@@ -17,6 +17,9 @@ static inline size_t pages_for(size_t size)
 MUST_USE void *pages_alloc(size_t count);
 MUST_USE void *pages_alloc_zeroed(size_t count);
 
+/* Zeroed. `alignment` is a power of two, and at least a page. */
+MUST_USE void *pages_alloc_aligned(size_t count, size_t alignment);
+
 /* Takes a run back, or any part of one. */
 void pages_free(void *start, size_t count);
 

@@ -1,0 +1,188 @@
+/* Descriptor tables, interrupts and exceptions.
+ *
+ * Every gate switches stacks: OpenSSL's assembly keeps data below the stack pointer, and a stack
+ * overflow could not be reported on the stack that overflowed.
+ */
+#include "kernel/arch.h"
+#include "kernel/arch/x86_64/x86.h"
+#include "kernel/core.h"
+#include "kernel/memory/map.h"
+#include "kernel/panic.h"
+
+#define MSR_GS_BASE 0xc0000101
+
+#define INTERRUPT_STACK_SIZE (4 * KIB)
+#define FAULT_STACK_SIZE     (12 * KIB)
+
+#define SEGMENT_CODE   UINT64_C(0x00af9b000000ffff)
+#define SEGMENT_DATA   UINT64_C(0x00cf93000000ffff)
+#define SEGMENT_CODE32 UINT64_C(0x00cf9b000000ffff)
+#define SEGMENT_TSS    UINT64_C(0x0000890000000000)
+#define GATE_INTERRUPT 0x8e
+
+#define VECTOR_PAGE_FAULT  14
+#define PAGE_FAULT_MAPPED  0x01
+#define PAGE_FAULT_WRITE   0x02
+#define PAGE_FAULT_EXECUTE 0x10
+
+/* Indices into the interrupt stack table. A gate counts them from 1. */
+enum stack {
+    STACK_INTERRUPT,
+    STACK_FAULT
+};
+
+struct PACKED tss {
+    uint32_t reserved;
+    uint64_t privilege_stacks[4];
+    uint64_t interrupt_stacks[7];
+    uint16_t more_reserved[5];
+    uint16_t port_map_offset;
+};
+
+struct gate {
+    uint16_t address_low;
+    uint16_t selector;
+    uint8_t stack;
+    uint8_t type;
+    uint16_t address_middle;
+    uint64_t address_high;
+};
+
+struct PACKED table_pointer {
+    uint16_t limit;
+    const void *address;
+};
+
+/* As entry.S and the CPU push it. */
+#define REGISTER_NAMES "rax rbx rcx rdx rsi rdi rbp r8 r9 r10 r11 r12 r13 r14 r15 vector error rip cs rflags rsp ss"
+struct trap_frame {
+    uint64_t rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15;
+    uint64_t vector, error;
+    uint64_t rip, cs, rflags, rsp, ss;
+};
+
+/* GS points to its core's. */
+struct per_core {
+    _Alignas(2 * CACHE_LINE) unsigned index;
+    struct tss tss;
+};
+
+extern const char trap_stubs[VECTORS][VECTOR_STUB_SIZE];
+
+/* entry.S loads it too. */
+uint64_t gdt[SELECTOR_TSS / sizeof(uint64_t) + 2 * MAX_CORES] = {
+    [SELECTOR_CODE / sizeof(uint64_t)] = SEGMENT_CODE,
+    [SELECTOR_DATA / sizeof(uint64_t)] = SEGMENT_DATA,
+    [SELECTOR_CODE32 / sizeof(uint64_t)] = SEGMENT_CODE32,
+};
+
+static struct gate idt[VECTORS];
+static struct per_core per_core[MAX_CORES];
+
+unsigned core_index(void)
+{
+    unsigned index;
+
+    __asm__("mov %%gs:%c1, %0" : "=r"(index) : "i"(offsetof(struct per_core, index)));
+    return index;
+}
+
+void traps_load(unsigned core)
+{
+    struct table_pointer gdt_pointer = {sizeof gdt - 1, gdt};
+    struct table_pointer idt_pointer = {sizeof idt - 1, idt};
+    uint16_t selector = (uint16_t)(SELECTOR_TSS + core * 2 * sizeof(uint64_t));
+    uint64_t *descriptor = &gdt[selector / sizeof(uint64_t)];
+    uint64_t tss = (uintptr_t)&per_core[core].tss;
+
+    per_core[core].index = core;
+    per_core[core].tss.port_map_offset = sizeof(struct tss);
+    descriptor[0] = SEGMENT_TSS | (sizeof(struct tss) - 1) | (tss & 0xffffff) << 16 | (tss >> 24 & 0xff) << 56;
+    descriptor[1] = tss >> 32;
+
+    msr_write(MSR_GS_BASE, (uintptr_t)&per_core[core]);
+    __asm__ volatile("lgdt %0; ltr %1; lidt %2" : : "m"(gdt_pointer), "r"(selector), "m"(idt_pointer) : "memory");
+}
+
+void traps_init(void)
+{
+    static _Alignas(16) uint8_t early_stack[FAULT_STACK_SIZE];
+
+    for (unsigned vector = 0; vector < VECTORS; vector++) {
+        uintptr_t stub = (uintptr_t)trap_stubs[vector];
+
+        idt[vector] = (struct gate){
+            .address_low = (uint16_t)stub,
+            .address_middle = (uint16_t)(stub >> 16),
+            .address_high = stub >> 32,
+            .selector = SELECTOR_CODE,
+            .stack = 1 + (vector < VECTOR_EXCEPTIONS ? STACK_FAULT : STACK_INTERRUPT),
+            .type = GATE_INTERRUPT,
+        };
+    }
+    per_core[0].tss.interrupt_stacks[STACK_FAULT] = (uintptr_t)early_stack + sizeof early_stack;
+    traps_load(0);
+}
+
+bool traps_prepare(unsigned core)
+{
+    void *interrupt_stack = map_stack(INTERRUPT_STACK_SIZE);
+    void *fault_stack = map_stack(FAULT_STACK_SIZE);
+
+    if (!interrupt_stack || !fault_stack)
+        return false;
+    per_core[core].tss.interrupt_stacks[STACK_INTERRUPT] = (uintptr_t)interrupt_stack;
+    per_core[core].tss.interrupt_stacks[STACK_FAULT] = (uintptr_t)fault_stack;
+    return true;
+}
+
+static NORETURN void report_exception(const struct trap_frame *frame)
+{
+    static const char *const kinds[VECTOR_EXCEPTIONS] = {
+        [0] = "division error",
+        [1] = "debug trap",
+        [VECTOR_NMI] = "non-maskable interrupt",
+        [3] = "breakpoint",
+        [6] = "invalid instruction",
+        [8] = "double fault",
+        [12] = "bad stack address",
+        [13] = "general protection fault",
+        [16] = "floating-point error",
+        [17] = "misaligned access",
+        [18] = "machine check",
+        [19] = "floating-point error",
+        [21] = "control-flow violation",
+    };
+    struct fault fault = {
+        .kind = kinds[frame->vector] ? kinds[frame->vector] : "unexpected exception",
+        .instruction = frame->rip,
+        .frame = frame->rbp,
+        .register_names = REGISTER_NAMES,
+        .registers = (const uint64_t *)frame,
+    };
+
+    if (frame->vector == VECTOR_PAGE_FAULT) {
+        __asm__ volatile("mov %%cr2, %0" : "=r"(fault.address));
+        fault.mapped = frame->error & PAGE_FAULT_MAPPED;
+        if (frame->error & PAGE_FAULT_EXECUTE)
+            fault.access = ACCESS_EXECUTE;
+        else
+            fault.access = frame->error & PAGE_FAULT_WRITE ? ACCESS_WRITE : ACCESS_READ;
+    }
+    panic_fault(&fault);
+}
+
+/* The NMI of arch_stop ends in panic_fault too, which halts a core that is not the first to panic. */
+void trap_handle(const struct trap_frame *frame)
+{
+    if (frame->vector < VECTOR_EXCEPTIONS)
+        report_exception(frame);
+
+    core_on_interrupt();
+    if (frame->vector == VECTOR_TIMER)
+        core_on_timer();
+    else if (frame->vector - VECTOR_FIRST_LINE < ARCH_LINES_MAX)
+        interrupt_on_line((unsigned)frame->vector - VECTOR_FIRST_LINE);
+    if (frame->vector != VECTOR_SPURIOUS)
+        apic_end_interrupt();
+}

@@ -1,0 +1,157 @@
+#include "kernel/console/console.h"
+
+#include "kernel/clock.h"
+#include "kernel/console/uart.h"
+#include "kernel/spinlock.h"
+
+#define RING_SIZE (32 * KIB)
+#define TEXT_MAX  (LOG_RENDERED_MAX + 1)
+
+/* Each byte costs an exit to the host, so a core sends only so many before it goes back to its work. */
+#define BURST_SIZE 128
+
+/* A FIFO empties in about a millisecond. A port that takes nothing is asked less and less often. */
+#define RETRY_MIN_US UINT64_C(1000)
+#define RETRY_MAX_US UINT64_C(250000)
+
+/* A panic may come before there is a clock, so its patience is counted in tries. */
+#define PANIC_TRIES 5000000
+
+/* The indices run freely. Writers and the sender have a lock each, so no writer waits for the port. */
+static uint8_t ring[RING_SIZE];
+static _Atomic size_t written;
+static _Atomic size_t sent;
+static struct spinlock write_lock;
+static struct spinlock send_lock;
+static _Atomic unsigned lost_lines;
+static _Atomic uint64_t last_progress_us;
+
+/* Terminals need a carriage return before the newline. */
+static struct bytes render(struct writer out, int64_t unix_time_s, enum log_level level, struct bytes line)
+{
+    log_render(&out, unix_time_s, level, line);
+    out.size--;
+    write_bytes(&out, BYTES_OF("\r\n"));
+    return writer_bytes(&out);
+}
+
+static bool append(enum log_level level, struct bytes line)
+{
+    uint8_t memory[TEXT_MAX];
+    struct bytes text = render(writer_of(memory, sizeof memory), clock_unix_time_s(clock_now()), level, line);
+
+    /* Scripts wait for announcements, so the last of the room is kept for them. */
+    size_t limit = level == LOG_ANNOUNCEMENT ? RING_SIZE : RING_SIZE - 2 * TEXT_MAX;
+    bool fits;
+
+    spinlock_acquire(&write_lock);
+    fits = written - sent + text.size <= limit;
+    if (fits) {
+        size_t offset = written % RING_SIZE;
+
+        bytes_copy(ring + offset, bytes_first(text, RING_SIZE - offset));
+        bytes_copy(ring, bytes_after(text, RING_SIZE - offset));
+        written += text.size;
+    }
+    spinlock_release(&write_lock);
+    return fits;
+}
+
+static void report_lost_lines(void)
+{
+    unsigned count = atomic_exchange(&lost_lines, 0);
+    char memory[LOG_LINE_MAX];
+    struct writer line = writer_of(memory, sizeof memory);
+
+    write_format(&line, "log: %u lines were lost, because the serial port is too slow", count);
+    if (!append(LOG_WARNING, writer_bytes(&line)))
+        lost_lines += count;
+}
+
+static struct bytes waiting_text(void)
+{
+    size_t offset = sent % RING_SIZE;
+
+    return BYTES(ring + offset, MIN(written - sent, RING_SIZE - offset));
+}
+
+static bool is_idle(void)
+{
+    return atomic_load_explicit(&written, memory_order_relaxed) == atomic_load_explicit(&sent, memory_order_relaxed);
+}
+
+void console_poll(void)
+{
+    size_t count;
+
+    if (is_idle() || !spinlock_try(&send_lock))
+        return;
+    count = uart_write(bytes_first(waiting_text(), BURST_SIZE));
+    if (count > 0) {
+        sent += count;
+        last_progress_us = clock_now().us;
+    }
+    if (lost_lines > 0 && written - sent < RING_SIZE / 2)
+        report_lost_lines();
+    spinlock_release(&send_lock);
+}
+
+struct instant console_prepare_sleep(void)
+{
+    struct instant now;
+    uint64_t stalled_us;
+
+    console_poll();
+    if (is_idle())
+        return NEVER;
+    now = clock_now();
+    stalled_us = instant_us_between((struct instant){last_progress_us}, now);
+    return instant_plus_us(now, MIN(MAX(stalled_us, RETRY_MIN_US), RETRY_MAX_US));
+}
+
+static void write_to_ring(struct log *log, enum log_level level, struct bytes line)
+{
+    (void)log;
+    if (!append(level, line))
+        lost_lines++;
+    console_poll();
+}
+
+struct log console_log = {.write = write_to_ring, .level = LOG_INFO};
+
+/* Gives up for good on a port that takes nothing. */
+static void send_and_wait(struct bytes text)
+{
+    static unsigned fruitless_tries;
+
+    while (text.size > 0 && fruitless_tries < PANIC_TRIES) {
+        size_t count = uart_write(text);
+
+        fruitless_tries = count > 0 ? 0 : fruitless_tries + 1;
+        text = bytes_after(text, count);
+    }
+}
+
+static void write_to_port(struct log *log, enum log_level level, struct bytes line)
+{
+    uint8_t memory[TEXT_MAX];
+
+    (void)log;
+    while (!is_idle()) {
+        struct bytes text = waiting_text();
+
+        send_and_wait(text);
+        sent += text.size;
+    }
+    send_and_wait(render(writer_of(memory, sizeof memory), 0, level, line));
+}
+
+struct log *console_seize(void)
+{
+    static struct log direct = {.write = write_to_port, .level = LOG_ANNOUNCEMENT};
+
+    /* The lock may be held by the very core that panics. */
+    for (unsigned tries = 0; tries < PANIC_TRIES && !spinlock_try(&send_lock); tries++)
+        spin_pause();
+    return &direct;
+}

@@ -1,0 +1,62 @@
+/* Boot, from the point where the machine is described and the image is mapped. */
+#include "kernel/arch.h"
+#include "kernel/console/console.h"
+#include "kernel/console/uart.h"
+#include "kernel/core.h"
+#include "kernel/cpu.h"
+#include "kernel/image.h"
+#include "kernel/memory/map.h"
+#include "kernel/memory/pages.h"
+#include "kernel/panic.h"
+#include "kernel/serve.h"
+
+#define RANDOM_TRIES 10
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
+static const struct machine *booted;
+
+/* It is needed before there is a generator. Its low byte is 0, which ends a string that runs into it. */
+static uintptr_t make_stack_guard(void)
+{
+    uint64_t random = 0;
+
+    for (unsigned attempt = 0; attempt < RANDOM_TRIES; attempt++) {
+        if (cpu_random_read(CPU_RANDOM_GENERATOR, &random))
+            break;
+    }
+    return (random ^ cpu_cycles() * GOLDEN_RATIO) << 8;
+}
+
+static void run_constructors(void)
+{
+    size_t count = ((uintptr_t)image_constructors_end - (uintptr_t)image_constructors) / sizeof image_constructors[0];
+
+    for (size_t index = 0; index < count; index++)
+        image_constructors[index]();
+}
+
+static NORETURN void run(void)
+{
+    core_start_others(booted);
+    log_info(&console_log, "kernel: %s by %s, %u %s, %zu of %zu MiB free", arch_name, booted->loader, core_count(),
+             core_count() == 1 ? "core" : "cores", pages_free_count() * PAGE_SIZE / MIB,
+             (size_t)(ranges_total(&booted->ram) + MIB / 2) / MIB);
+
+    run_constructors();
+    kernel_serve(booted, physical_view(&map_firmware, booted->module.start, range_size(booted->module)));
+    for (;;)
+        core_sleep(NEVER);
+}
+
+/* No function that is running now ever returns, so the stack guard may change. */
+void kernel_main(const struct machine *machine, const char *complaint)
+{
+    booted = machine;
+    __stack_chk_guard = make_stack_guard();
+    uart_open(&machine->uart);
+    map_ram(machine);
+    arch_init(machine);
+    if (complaint)
+        log_warning(&console_log, "kernel: %s", complaint);
+    core_start_first(run);
+}
