@@ -93,7 +93,7 @@ struct tls_records *tls_handshake_take_records(struct tls_handshake *handshake);
 void tls_records_free(struct tls_core *core, struct tls_records *records);
 
 struct tls_record {
-    /* With TLS_DONE, the bytes it took up. With TLS_NEED_MORE, how many are needed to get further. */
+    /* With TLS_DONE, the bytes it took up. With TLS_NEED_MORE, how many, in all, are needed to get further. */
     size_t size;
     uint8_t *plaintext;    /* inside the input */
     size_t plaintext_size; /* 0 for a record that carried no application data */

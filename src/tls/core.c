@@ -1,0 +1,193 @@
+/* Turns the settings into the shared server, and into each core's OpenSSL context. */
+#include "tls/core.h"
+
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+
+#include "tls/handshake.h"
+
+/* 112 bits: RSA keys have at least 2,048 bits, and nothing is signed with SHA-1. */
+#define SECURITY_LEVEL 2
+
+/* AES-128 comes first for its short secrets. A client that puts ChaCha20 first has no AES in hardware. */
+#define TLS13_SUITES "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384"
+#define TLS12_SUITES                                                                             \
+    "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-ECDSA-CHACHA20-POLY1305:ECDHE-ECDSA-AES256-GCM-SHA384:" \
+    "ECDHE-RSA-AES128-GCM-SHA256:ECDHE-RSA-CHACHA20-POLY1305:ECDHE-RSA-AES256-GCM-SHA384"
+
+/* With no '/' between them, any group that the client sent a share for is taken without a second round. */
+#define GROUPS "X25519MLKEM768:X25519:P-256:P-384"
+
+/* RSA comes last, as it costs the most to sign with. */
+#define SIGNATURES                                                                  \
+    "ecdsa_secp256r1_sha256:ed25519:ecdsa_secp384r1_sha384:ecdsa_secp521r1_sha512:" \
+    "rsa_pss_rsae_sha256:rsa_pss_rsae_sha384:rsa_pss_rsae_sha512:"                  \
+    "rsa_pss_pss_sha256:rsa_pss_pss_sha384:rsa_pss_pss_sha512:rsa_pkcs1_sha256:rsa_pkcs1_sha384:rsa_pkcs1_sha512"
+
+struct tls_server *tls_server_create(struct env *env, const struct tls_settings *settings, struct writer *error)
+{
+    struct tls_server *server = HEAP_NEW(env->heap, struct tls_server);
+
+    if (!server) {
+        write_format(error, "out of memory for TLS");
+        return NULL;
+    }
+    server->settings = *settings;
+    tls_ticket_keys_rotate(&server->ticket_keys, env->random);
+    if (tls_revocations_load(&server->revocations, env->heap, settings->crls, settings->crl_count, error))
+        return server;
+    ERR_clear_error();
+    tls_server_destroy(env, server);
+    return NULL;
+}
+
+void tls_server_destroy(struct env *env, struct tls_server *server)
+{
+    if (!server)
+        return;
+    tls_revocations_free(&server->revocations, env->heap);
+    wipe(&server->ticket_keys, sizeof server->ticket_keys);
+    heap_free(env->heap, server);
+}
+
+static bool set_policy(struct tls_core *core)
+{
+    SSL_CTX *context = core->context;
+
+    SSL_CTX_set_security_level(context, SECURITY_LEVEL);
+    SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA | SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN | SSL_MODE_RELEASE_BUFFERS);
+    return SSL_CTX_set_min_proto_version(context,
+                                         core->server->settings.allow_tls12 ? TLS1_2_VERSION : TLS1_3_VERSION) &&
+           SSL_CTX_set_ciphersuites(context, TLS13_SUITES) && SSL_CTX_set_cipher_list(context, TLS12_SUITES) &&
+           SSL_CTX_set1_groups_list(context, GROUPS) && SSL_CTX_set1_sigalgs_list(context, SIGNATURES);
+}
+
+static bool open_context(struct tls_core *core)
+{
+    if (!crypto_library_open(&core->library, core->env->random))
+        return false;
+    core->context = SSL_CTX_new_ex(core->library.context, NULL, TLS_server_method());
+    core->served = sk_X509_new_null();
+    core->authorities = sk_X509_new_null();
+    return core->context && core->served && core->authorities && tls_keys_open(&core->keys, core->library.context) &&
+           set_policy(core) && tls_handshakes_configure(core) && tls_tickets_configure(core);
+}
+
+/* The list owns the result. OpenSSL would decode the extensions on first use, and mark the certificate
+ * as bad for ever if memory were short at that moment; so it is made to decode them now. */
+static X509 *add_certificate(struct tls_core *core, STACK_OF(X509) * list, struct bytes der)
+{
+    X509 *certificate = tls_read_certificate(core->library.context, der);
+
+    if (certificate && X509_check_purpose(certificate, -1, 0) == 1 && sk_X509_push(list, certificate) > 0)
+        return certificate;
+    X509_free(certificate);
+    return NULL;
+}
+
+static bool load_credential(struct tls_core *core, const struct tls_credential *credential)
+{
+    struct bytes der = credential->key;
+    EVP_PKEY *key = d2i_AutoPrivateKey_ex(NULL, &der.data, (long)der.size, core->library.context, NULL);
+    X509 *leaf = key ? add_certificate(core, core->served, credential->chain[0]) : NULL;
+    bool ok = leaf && SSL_CTX_use_cert_and_key(core->context, leaf, key, NULL, false) == 1;
+
+    for (size_t i = 1; ok && i < credential->chain_length; i++) {
+        X509 *intermediate = add_certificate(core, core->served, credential->chain[i]);
+
+        ok = intermediate && SSL_CTX_add1_chain_cert(core->context, intermediate) == 1;
+    }
+    if (ok && (EVP_PKEY_is_a(key, "RSA") || EVP_PKEY_is_a(key, "RSA-PSS")))
+        core->has_rsa_key = true;
+    else if (ok)
+        core->has_other_key = true;
+    EVP_PKEY_free(key);
+    return ok;
+}
+
+static bool has_issuer_among(const STACK_OF(X509) * authorities, X509 *certificate)
+{
+    for (int i = 0; i < sk_X509_num(authorities); i++) {
+        if (X509_check_issued(sk_X509_value(authorities, i), certificate) == X509_V_OK)
+            return true;
+    }
+    return false;
+}
+
+/* A path ends at a root, or at an intermediate whose own issuer is not configured. */
+static bool load_authorities(struct tls_core *core)
+{
+    const struct tls_settings *settings = &core->server->settings;
+
+    for (size_t i = 0; i < settings->client_ca_count; i++) {
+        if (!add_certificate(core, core->authorities, settings->client_cas[i]))
+            return false;
+    }
+    for (int i = 0; i < sk_X509_num(core->authorities); i++) {
+        X509 *authority = sk_X509_value(core->authorities, i);
+
+        if (!has_issuer_among(core->authorities, authority) &&
+            X509_add1_trust_object(authority, OBJ_nid2obj(NID_client_auth)) != 1)
+            return false;
+        if (X509_STORE_add_cert(SSL_CTX_get_cert_store(core->context), authority) != 1)
+            return false;
+    }
+    return true;
+}
+
+/* Returns what could not be set up, or NULL. */
+static const char *set_up(struct tls_core *core)
+{
+    static const char *const names[] = {"tls.cert and tls.key", "tls.second_cert and tls.second_key"};
+    const struct tls_credential *credentials = core->server->settings.credentials;
+
+    if (!open_context(core))
+        return "TLS";
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (credentials[i].chain_length > 0 && !load_credential(core, &credentials[i]))
+            return names[i];
+    }
+    if (sk_X509_num(core->served) == 0)
+        return names[0];
+    return load_authorities(core) ? NULL : "tls.client_ca";
+}
+
+struct tls_core *tls_core_create(struct env *env, struct tls_server *server, struct writer *error)
+{
+    struct tls_core *core = HEAP_NEW(env->heap, struct tls_core);
+    const char *failed;
+
+    if (!core) {
+        write_format(error, "out of memory for TLS");
+        return NULL;
+    }
+    core->env = env;
+    core->server = server;
+    core->next_rotation = instant_plus_s(env->now, server->settings.ticket_lifetime_s);
+    ERR_clear_error();
+    failed = set_up(core);
+    if (failed) {
+        const char *reason = ERR_reason_error_string(ERR_peek_error());
+
+        write_format(error, "cannot set up %s: %s", failed, reason ? reason : "missing or unreadable");
+        tls_core_destroy(core);
+        core = NULL;
+    }
+    ERR_clear_error();
+    return core;
+}
+
+void tls_core_destroy(struct tls_core *core)
+{
+    if (!core)
+        return;
+    tls_keys_close(&core->keys);
+    SSL_CTX_free(core->context);
+    BIO_meth_free(core->transport);
+    EVP_CIPHER_free(core->ticket_cipher);
+    OSSL_STACK_OF_X509_free(core->served);
+    OSSL_STACK_OF_X509_free(core->authorities);
+    crypto_library_close(&core->library);
+    heap_free(core->env->heap, core);
+}

@@ -1,0 +1,349 @@
+/* Runs OpenSSL's handshake on the caller's bytes, and watches it for what the record layer will need. */
+#include "tls/handshake.h"
+
+#include <openssl/err.h>
+
+#define MAX_INPUT_SIZE (64 * KIB)
+#define MAX_CHAIN_SIZE (32 * KIB)
+#define MAX_WRITE_SIZE (16 * KIB)
+
+#define MQTT_CONNECT      0x10
+#define PROXY_HEADER_BYTE '\r'
+
+/* The first failure is the cause, and the others follow from it. */
+PRINTF(3, 4) static void fail(struct tls_handshake *handshake, enum tls_failure failure, const char *format, ...)
+{
+    va_list arguments;
+
+    if (handshake->failure != TLS_FAILURE_NONE)
+        return;
+    handshake->failure = failure;
+    va_start(arguments, format);
+    write_format_list(&handshake->description, format, arguments);
+    va_end(arguments);
+}
+
+/* OpenSSL asks for no byte beyond the record it is reading, so what follows Finished stays in the input. */
+static int transport_read(BIO *bio, char *to, size_t wanted, size_t *count)
+{
+    struct tls_handshake *handshake = BIO_get_data(bio);
+    struct bytes piece = bytes_first(*handshake->input, wanted);
+
+    BIO_clear_retry_flags(bio);
+    *count = 0;
+    if (piece.size == 0) {
+        BIO_set_retry_read(bio);
+        return 0;
+    }
+    if (piece.size > MAX_INPUT_SIZE - handshake->taken) {
+        fail(handshake, TLS_FAILURE_MALFORMED, "the handshake is longer than %zu KiB", MAX_INPUT_SIZE / KIB);
+        return 0;
+    }
+    bytes_copy(to, piece);
+    *handshake->input = bytes_after(*handshake->input, piece.size);
+    handshake->taken += piece.size;
+    *count = piece.size;
+    return 1;
+}
+
+static int transport_write(BIO *bio, const char *from, size_t size, size_t *count)
+{
+    struct tls_handshake *handshake = BIO_get_data(bio);
+
+    BIO_clear_retry_flags(bio);
+    for (*count = 0; *count < size;) {
+        size_t piece_size = MIN(size - *count, MAX_WRITE_SIZE);
+        uint8_t *room = handshake->sink->extend(handshake->sink, piece_size);
+
+        if (!room) {
+            fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
+            return 0;
+        }
+        memcpy(room, from + *count, piece_size);
+        *count += piece_size;
+    }
+    return 1;
+}
+
+static long transport_control(BIO *bio, int command, long number, void *pointer)
+{
+    (void)bio;
+    (void)number;
+    (void)pointer;
+    return command == BIO_CTRL_FLUSH;
+}
+
+static int on_client_hello(SSL *ssl, int *alert, void *argument)
+{
+    (void)alert;
+    (void)argument;
+    tls_offer_read(&tls_handshake_of(ssl)->offer, ssl);
+    return SSL_CLIENT_HELLO_SUCCESS;
+}
+
+static int on_certificate(X509_STORE_CTX *path, void *core)
+{
+    struct tls_handshake *handshake =
+        tls_handshake_of(X509_STORE_CTX_get_ex_data(path, SSL_get_ex_data_X509_STORE_CTX_idx()));
+
+    handshake->failure = tls_peer_verify(core, path, &handshake->peer, &handshake->description);
+    return handshake->failure == TLS_FAILURE_NONE;
+}
+
+/* Counts records. In TLS 1.2, new keys start after ChangeCipherSpec; in TLS 1.3, `on_secret` comes later. */
+static void on_message(int writing, int version, int type, const void *data, size_t size, SSL *ssl, void *argument)
+{
+    uint32_t *count;
+
+    (void)version;
+    (void)argument;
+    if (type != SSL3_RT_HEADER || size == 0)
+        return;
+    count = &tls_handshake_of(ssl)->record_counts[writing ? TLS_OUT : TLS_IN];
+    *count = *(const uint8_t *)data == SSL3_RT_CHANGE_CIPHER_SPEC ? 0 : *count + 1;
+}
+
+/* Without branches, as the digits are secret: letters have bit 6 set, and 'a' ends in 1. */
+static uint8_t hex_digit_value(uint8_t digit)
+{
+    return (digit & 0xf) + 9 * (digit >> 6);
+}
+
+/* The key log is OpenSSL's only public way to the traffic secrets. A line is "LABEL CLIENT_RANDOM SECRET". */
+static void on_secret(const SSL *ssl, const char *line)
+{
+    struct tls_handshake *handshake = tls_handshake_of(ssl);
+    struct bytes rest = bytes_from_string(line);
+    struct bytes label = bytes_split(&rest, ' ');
+    enum tls_direction direction = bytes_equal(label, BYTES_OF("CLIENT_TRAFFIC_SECRET_0")) ? TLS_IN : TLS_OUT;
+    struct writer secret = writer_of(handshake->secrets[direction], TLS_MAX_SECRET_SIZE);
+
+    if (direction == TLS_OUT && !bytes_equal(label, BYTES_OF("SERVER_TRAFFIC_SECRET_0")))
+        return;
+    bytes_split(&rest, ' ');
+    for (size_t i = 0; i + 1 < rest.size; i += 2)
+        write_u8(&secret, (uint8_t)(hex_digit_value(rest.data[i]) << 4 | hex_digit_value(rest.data[i + 1])));
+    handshake->secret_sizes[direction] = secret.size;
+    handshake->record_counts[direction] = 0;
+}
+
+bool tls_handshakes_configure(struct tls_core *core)
+{
+    SSL_CTX *context = core->context;
+    int required = core->server->settings.certificate_optional ? 0 : SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
+
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | required, NULL);
+    SSL_CTX_set_max_cert_list(context, MAX_CHAIN_SIZE);
+    SSL_CTX_set_cert_verify_callback(context, on_certificate, core);
+    SSL_CTX_set_client_hello_cb(context, on_client_hello, NULL);
+    SSL_CTX_set_msg_callback(context, on_message);
+    SSL_CTX_set_keylog_callback(context, on_secret);
+
+    core->transport = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "keelmq");
+    return core->transport && BIO_meth_set_read_ex(core->transport, transport_read) == 1 &&
+           BIO_meth_set_write_ex(core->transport, transport_write) == 1 &&
+           BIO_meth_set_ctrl(core->transport, transport_control) == 1;
+}
+
+struct tls_handshake *tls_handshake_start(struct tls_core *core)
+{
+    struct tls_handshake *handshake = HEAP_NEW(core->env->heap, struct tls_handshake);
+    BIO *transport;
+
+    if (!handshake)
+        return NULL;
+    handshake->core = core;
+    handshake->description = writer_of(handshake->description_room, sizeof handshake->description_room);
+    handshake->ssl = SSL_new(core->context);
+    transport = handshake->ssl ? BIO_new(core->transport) : NULL;
+    if (!transport) {
+        tls_handshake_free(handshake);
+        ERR_clear_error();
+        return NULL;
+    }
+    BIO_set_data(transport, handshake);
+    BIO_set_init(transport, 1);
+    SSL_set_bio(handshake->ssl, transport, transport);
+    SSL_set_accept_state(handshake->ssl);
+    return handshake;
+}
+
+void tls_handshake_free(struct tls_handshake *handshake)
+{
+    if (!handshake)
+        return;
+    SSL_free(handshake->ssl);
+    wipe(handshake->secrets, sizeof handshake->secrets);
+    heap_free(handshake->core->env->heap, handshake);
+}
+
+static const char *other_protocol(uint8_t first_byte)
+{
+    if (first_byte == MQTT_CONNECT)
+        return "plain MQTT";
+    if (first_byte == PROXY_HEADER_BYTE)
+        return "a PROXY header";
+    return first_byte >= 'A' && first_byte <= 'Z' ? "plain HTTP" : "an unknown protocol";
+}
+
+static void explain_alert(struct tls_handshake *handshake, int alert)
+{
+    bool about_certificate =
+        alert == SSL_AD_UNKNOWN_CA || (alert >= SSL_AD_BAD_CERTIFICATE && alert <= SSL_AD_CERTIFICATE_UNKNOWN);
+
+    fail(handshake, TLS_FAILURE_PEER_ALERT, "client gave up with the alert \"%s\"%s", SSL_alert_desc_string_long(alert),
+         about_certificate ? ": it does not accept the server's certificate" : "");
+}
+
+static void explain_reason(struct tls_handshake *handshake, unsigned long error)
+{
+    int reason = ERR_GET_REASON(error);
+    const char *text = ERR_reason_error_string(error);
+
+    if (handshake->failure != TLS_FAILURE_NONE)
+        return;
+    if (reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE)
+        fail(handshake, TLS_FAILURE_NO_CERTIFICATE, "client sent no certificate");
+    else if (reason >= SSL_AD_REASON_OFFSET && reason <= SSL_AD_REASON_OFFSET + UINT8_MAX)
+        explain_alert(handshake, reason - SSL_AD_REASON_OFFSET);
+    else if (tls_offer_explain(&handshake->offer, handshake->core, reason, &handshake->description))
+        handshake->failure = TLS_FAILURE_MISMATCH;
+    else
+        fail(handshake, TLS_FAILURE_MALFORMED, "bad handshake: %s", text ? text : "no reason given");
+}
+
+/* Empties OpenSSL's queue of errors. Lack of memory can pass for anything, so it overrules the rest. */
+static void explain_errors(struct tls_handshake *handshake)
+{
+    unsigned long first = 0;
+    bool out_of_memory = handshake->failure == TLS_FAILURE_NO_MEMORY;
+
+    for (unsigned long error = ERR_get_error(); error != 0; error = ERR_get_error()) {
+        out_of_memory |= ERR_GET_REASON(error) == ERR_R_MALLOC_FAILURE;
+        if (first == 0 && ERR_GET_LIB(error) == ERR_LIB_SSL)
+            first = error;
+    }
+    if (!out_of_memory) {
+        explain_reason(handshake, first);
+        return;
+    }
+    handshake->failure = TLS_FAILURE_NONE;
+    handshake->description = writer_of(handshake->description_room, sizeof handshake->description_room);
+    fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
+}
+
+/* The name comes from a ticket only now: OpenSSL may drop a ticket even after we have approved of it. */
+static void conclude(struct tls_handshake *handshake)
+{
+    if (SSL_has_pending(handshake->ssl))
+        fail(handshake, TLS_FAILURE_MALFORMED, "bad handshake: more follows Finished in its record");
+    if (SSL_session_reused(handshake->ssl) && !tls_ticket_peer(SSL_get_session(handshake->ssl), &handshake->peer))
+        fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
+}
+
+static enum tls_progress advance(struct tls_handshake *handshake)
+{
+    uint8_t first_byte = handshake->input->data[0];
+    int result;
+
+    if (handshake->taken == 0 && first_byte != SSL3_RT_HANDSHAKE) {
+        fail(handshake, TLS_FAILURE_MALFORMED, "this is %s, not TLS", other_protocol(first_byte));
+        return TLS_FAILED;
+    }
+    result = SSL_do_handshake(handshake->ssl);
+    if (result == 1)
+        conclude(handshake);
+    else if (SSL_get_error(handshake->ssl, result) != SSL_ERROR_WANT_READ)
+        explain_errors(handshake);
+
+    if (handshake->failure != TLS_FAILURE_NONE)
+        return TLS_FAILED;
+    return result == 1 ? TLS_DONE : TLS_NEED_MORE;
+}
+
+enum tls_progress tls_handshake_feed(struct tls_handshake *handshake, struct bytes *input, struct tls_sink *sink)
+{
+    handshake->input = input;
+    handshake->sink = sink;
+    while (handshake->progress == TLS_NEED_MORE && input->size > 0)
+        handshake->progress = advance(handshake);
+    handshake->input = NULL;
+    handshake->sink = NULL;
+    if (handshake->progress != TLS_DONE)
+        *input = NO_BYTES;
+    return handshake->progress;
+}
+
+enum tls_failure tls_handshake_failure(const struct tls_handshake *handshake, struct writer *description)
+{
+    write_format(description, "%.*s", BYTES_ARG(writer_bytes(&handshake->description)));
+    return handshake->failure;
+}
+
+struct bytes tls_handshake_peer_name(const struct tls_handshake *handshake)
+{
+    ASSERT(handshake->progress == TLS_DONE);
+    return BYTES(handshake->peer.name, handshake->peer.name_size);
+}
+
+static enum tls_aead negotiated_aead(const SSL *ssl)
+{
+    int cipher = SSL_CIPHER_get_cipher_nid(SSL_get_current_cipher(ssl));
+
+    if (cipher == NID_aes_128_gcm)
+        return TLS_AES_128_GCM;
+    if (cipher == NID_aes_256_gcm)
+        return TLS_AES_256_GCM;
+    ASSERT(cipher == NID_chacha20_poly1305);
+    return TLS_CHACHA20_POLY1305;
+}
+
+static bool take_tls12_secrets(struct tls_handshake *handshake, struct tls_records *records)
+{
+    uint8_t master[SSL3_MASTER_SECRET_SIZE];
+    uint8_t randoms[2][SSL3_RANDOM_SIZE];
+    size_t size = SSL_SESSION_get_master_key(SSL_get_session(handshake->ssl), master, sizeof master);
+    bool ok;
+
+    SSL_get_server_random(handshake->ssl, randoms[0], SSL3_RANDOM_SIZE);
+    SSL_get_client_random(handshake->ssl, randoms[1], SSL3_RANDOM_SIZE);
+    ok = tls_keys_from_master(&handshake->core->keys, records, BYTES(master, size), BYTES(randoms, sizeof randoms));
+    wipe(master, sizeof master);
+    return ok;
+}
+
+static bool take_secrets(struct tls_handshake *handshake, struct tls_records *records)
+{
+    if (records->tls12)
+        return take_tls12_secrets(handshake, records);
+    for (enum tls_direction direction = TLS_IN; direction < TLS_DIRECTION_COUNT; direction++) {
+        ASSERT(handshake->secret_sizes[direction] == tls_secret_size(records));
+        memcpy(tls_secret(records, direction), handshake->secrets[direction], tls_secret_size(records));
+    }
+    return true;
+}
+
+struct tls_records *tls_handshake_take_records(struct tls_handshake *handshake)
+{
+    struct tls_records settled;
+    struct tls_records *records;
+
+    ASSERT(handshake->progress == TLS_DONE && handshake->ssl); /* a second taker would repeat nonces */
+    settled = (struct tls_records){
+        .lanes[TLS_IN].sequence = handshake->record_counts[TLS_IN],
+        .lanes[TLS_OUT].sequence = handshake->record_counts[TLS_OUT],
+        .aead = negotiated_aead(handshake->ssl),
+        .tls12 = SSL_version(handshake->ssl) == TLS1_2_VERSION,
+        .fragment_code = SSL_SESSION_get_max_fragment_length(SSL_get_session(handshake->ssl)),
+    };
+    records = heap_alloc(handshake->core->env->heap, sizeof settled + TLS_DIRECTION_COUNT * tls_secret_size(&settled));
+    if (records)
+        *records = settled;
+    if (records && !take_secrets(handshake, records)) {
+        tls_records_free(handshake->core, records);
+        records = NULL;
+    }
+    SSL_free(handshake->ssl);
+    handshake->ssl = NULL;
+    return records;
+}

@@ -1,0 +1,38 @@
+/* One handshake, as the files of this folder see it. */
+#pragma once
+
+#include "tls/offer.h"
+#include "tls/peer.h"
+
+#define TLS_DESCRIPTION_SIZE 448
+
+struct tls_handshake {
+    struct tls_core *core;
+    SSL *ssl;
+    enum tls_progress progress;
+
+    /* Lent for one call of `tls_handshake_feed`. */
+    struct bytes *input;
+    struct tls_sink *sink;
+
+    size_t taken; /* input so far */
+    struct tls_offer offer;
+    struct tls_peer peer;
+
+    /* For the record layer: the latest secrets, and how many records each has already protected. */
+    uint8_t secrets[TLS_DIRECTION_COUNT][TLS_MAX_SECRET_SIZE];
+    size_t secret_sizes[TLS_DIRECTION_COUNT];
+    uint32_t record_counts[TLS_DIRECTION_COUNT];
+
+    enum tls_failure failure;
+    struct writer description;
+    uint8_t description_room[TLS_DESCRIPTION_SIZE];
+};
+
+static inline struct tls_handshake *tls_handshake_of(const SSL *ssl)
+{
+    return BIO_get_data(SSL_get_rbio(ssl));
+}
+
+/* Hooks the core's context up to its handshakes. False without memory. */
+MUST_USE bool tls_handshakes_configure(struct tls_core *core);

@@ -1,0 +1,199 @@
+#include "tls/peer.h"
+
+#include <openssl/x509v3.h>
+
+#include "base/date.h"
+#include "base/utf8.h"
+
+#define FIRST_PRINTABLE 0x20
+#define DELETE          0x7f
+#define LAST_C1_CONTROL 0x9f
+
+static void write_certificate(struct writer *out, X509_STORE_CTX *path, const X509 *certificate)
+{
+    const X509 *leaf = X509_STORE_CTX_get0_cert(path);
+    char label[TLS_LABEL_SIZE];
+
+    if (certificate != leaf)
+        write_format(out, "CA %s above ", tls_label(label, X509_get_subject_name(certificate)));
+    write_format(out, "certificate %s ", tls_label(label, X509_get_subject_name(leaf)));
+}
+
+static enum tls_failure explain_path(const struct tls_core *core, X509_STORE_CTX *path, struct writer *out)
+{
+    const X509 *current = X509_STORE_CTX_get_current_cert(path);
+    const X509 *culprit = current ? current : X509_STORE_CTX_get0_cert(path);
+    int error = X509_STORE_CTX_get_error(path);
+    char label[TLS_LABEL_SIZE];
+
+    write_certificate(out, path, culprit);
+    switch (error) {
+    case X509_V_ERR_CERT_HAS_EXPIRED:
+        write_format(out, "expired on ");
+        write_date(out, tls_unix_time(X509_get0_notAfter(culprit)));
+        return TLS_FAILURE_EXPIRED;
+    case X509_V_ERR_CERT_NOT_YET_VALID:
+        write_format(out, "is not valid before ");
+        write_date(out, tls_unix_time(X509_get0_notBefore(culprit)));
+        write_format(out, ", and the broker's clock says ");
+        write_date(out, core->env->unix_time_s);
+        return TLS_FAILURE_EXPIRED;
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
+    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
+    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
+    case X509_V_ERR_CERT_SIGNATURE_FAILURE:
+        write_format(out, "is signed by a CA called %s that is not in tls.client_ca",
+                     tls_label(label, X509_get_issuer_name(culprit)));
+        return TLS_FAILURE_UNTRUSTED;
+    case X509_V_ERR_INVALID_PURPOSE:
+        write_format(out, "is not valid for client use");
+        return TLS_FAILURE_UNTRUSTED;
+    default:
+        write_format(out, "is refused: %s", X509_verify_cert_error_string(error));
+        return error == X509_V_ERR_OUT_OF_MEM ? TLS_FAILURE_NO_MEMORY : TLS_FAILURE_UNTRUSTED;
+    }
+}
+
+static bool is_printable(struct bytes name)
+{
+    for (struct reader in = reader_of(name); in.left > 0;) {
+        uint32_t point = utf8_read(&in);
+
+        if (point == UTF8_INVALID || point < FIRST_PRINTABLE || (point >= DELETE && point <= LAST_C1_CONTROL))
+            return false;
+    }
+    return true;
+}
+
+/* This and the next three return what is wrong with the certificate, or NULL. */
+static const char *keep_name(struct tls_peer *peer, struct bytes name)
+{
+    if (name.size == 0 || name.size > IDENTITY_NAME_MAX)
+        return "has a name that is empty or longer than 255 bytes";
+    if (!is_printable(name))
+        return "has a name that is not printable UTF-8";
+    bytes_copy(peer->name, name);
+    peer->name_size = (uint8_t)name.size;
+    return NULL;
+}
+
+static const char *take_common_name(struct tls_peer *peer, const X509_NAME_ENTRY *entry)
+{
+    uint8_t *utf8 = NULL;
+    int size = ASN1_STRING_to_UTF8(&utf8, X509_NAME_ENTRY_get_data(entry));
+    const char *problem = size < 0 ? "has a CN that is not text" : keep_name(peer, BYTES(utf8, (size_t)size));
+
+    OPENSSL_free(utf8);
+    return problem;
+}
+
+static const char *take_uri(struct tls_peer *peer, const X509 *leaf)
+{
+    GENERAL_NAMES *names = X509_get_ext_d2i(leaf, NID_subject_alt_name, NULL, NULL);
+    const char *problem = "has no SAN URI";
+    unsigned found = 0;
+
+    for (int i = 0; i < sk_GENERAL_NAME_num(names); i++) {
+        const GENERAL_NAME *name = sk_GENERAL_NAME_value(names, i);
+
+        if (name->type != GEN_URI)
+            continue;
+        found++;
+        problem = keep_name(peer, tls_string_bytes(name->d.uniformResourceIdentifier));
+    }
+    GENERAL_NAMES_free(names);
+    return found > 1 ? "has more than one SAN URI" : problem;
+}
+
+static const char *take_name(const struct tls_core *core, struct tls_peer *peer, const X509 *leaf)
+{
+    const X509_NAME *subject = X509_get_subject_name(leaf);
+    int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+
+    if (index >= 0 && X509_NAME_get_index_by_NID(subject, NID_commonName, index) >= 0)
+        return "has more than one CN";
+    if (core->server->settings.identity_from_san_uri)
+        return take_uri(peer, leaf);
+    return index < 0 ? "has no CN" : take_common_name(peer, X509_NAME_get_entry(subject, index));
+}
+
+/* The CRL that is too old to vouch for `id`, if that is a reason to refuse. */
+static const struct tls_crl *stale_crl(const struct tls_core *core, struct tls_certificate_id id)
+{
+    const struct tls_server *server = core->server;
+    const struct tls_crl *crl = server->settings.refuse_stale_crl ? tls_crl_of(&server->revocations, id.issuer) : NULL;
+
+    return crl && crl->next_update_s <= core->env->unix_time_s ? crl : NULL;
+}
+
+static enum tls_failure add_to_chain(struct tls_core *core, X509_STORE_CTX *path, const X509 *certificate,
+                                     struct tls_peer *peer, struct writer *description)
+{
+    struct tls_certificate_id *id = &peer->chain[peer->chain_length++];
+    const struct tls_crl *stale;
+
+    peer->valid_from_s = MAX(peer->valid_from_s, tls_unix_time(X509_get0_notBefore(certificate)));
+    peer->valid_until_s = MIN(peer->valid_until_s, tls_unix_time(X509_get0_notAfter(certificate)));
+    if (!tls_certificate_identify(core->library.context, certificate, id)) {
+        X509_STORE_CTX_set_error(path, X509_V_ERR_OUT_OF_MEM);
+        return TLS_FAILURE_NO_MEMORY;
+    }
+    if (tls_is_revoked(&core->server->revocations, *id)) {
+        write_certificate(description, path, certificate);
+        write_format(description, "is revoked");
+        X509_STORE_CTX_set_error(path, X509_V_ERR_CERT_REVOKED);
+        return TLS_FAILURE_REVOKED;
+    }
+    stale = stale_crl(core, *id);
+    if (stale) {
+        write_certificate(description, path, certificate);
+        write_format(description, "is refused by tls.refuse_stale_crl: the CRL of %s expired on ", stale->label);
+        write_date(description, stale->next_update_s);
+        X509_STORE_CTX_set_error(path, X509_V_ERR_CRL_HAS_EXPIRED);
+        return TLS_FAILURE_EXPIRED;
+    }
+    return TLS_FAILURE_NONE;
+}
+
+enum tls_failure tls_peer_verify(struct tls_core *core, X509_STORE_CTX *path, struct tls_peer *out,
+                                 struct writer *description)
+{
+    const X509 *leaf = X509_STORE_CTX_get0_cert(path);
+    const STACK_OF(X509) * chain;
+    const char *problem;
+
+    X509_STORE_CTX_set_time(path, 0, (time_t)core->env->unix_time_s);
+    X509_STORE_CTX_set_depth(path, TLS_MAX_CHAIN_LENGTH - 2); /* which counts neither end */
+    if (X509_verify_cert(path) != 1)
+        return explain_path(core, path, description);
+
+    chain = X509_STORE_CTX_get0_chain(path);
+    ASSERT(sk_X509_num(chain) <= TLS_MAX_CHAIN_LENGTH);
+    *out = (struct tls_peer){.valid_until_s = INT64_MAX};
+    for (int i = 0; i < sk_X509_num(chain); i++) {
+        enum tls_failure failure = add_to_chain(core, path, sk_X509_value(chain, i), out, description);
+
+        if (failure != TLS_FAILURE_NONE)
+            return failure;
+    }
+
+    problem = take_name(core, out, leaf);
+    if (!problem)
+        return TLS_FAILURE_NONE;
+    write_certificate(description, path, leaf);
+    write_format(description, "%s", problem);
+    X509_STORE_CTX_set_error(path, X509_V_ERR_CERT_REJECTED);
+    return TLS_FAILURE_BAD_NAME;
+}
+
+bool tls_peer_is_still_good(const struct tls_core *core, const struct tls_peer *peer)
+{
+    if (peer->chain_length == 0)
+        return core->server->settings.certificate_optional;
+    for (size_t i = 0; i < peer->chain_length; i++) {
+        if (tls_is_revoked(&core->server->revocations, peer->chain[i]) || stale_crl(core, peer->chain[i]))
+            return false;
+    }
+    return peer->valid_from_s <= core->env->unix_time_s && core->env->unix_time_s < peer->valid_until_s;
+}
