@@ -57,4 +57,3 @@ image_text_size = ABSOLUTE(image_relocated) - 4096;
 image_data_offset = ABSOLUTE(image_relocated);
 image_data_size = ABSOLUTE(image_end) - ABSOLUTE(image_relocated);
 image_data_file_size = ABSOLUTE(image_file_end) - ABSOLUTE(image_relocated);
-PROVIDE(getenv = arch_halt);

@@ -2,8 +2,8 @@
 #
 # Each is made from an ELF file with symbols, kept as build/ARCH/kernel.elf or build/ARCH/test-kernel.elf.
 
-KERNELS := build/kernel-x86_64
-TEST_KERNELS :=
+KERNELS := $(ARCHES:%=build/kernel-%)
+TEST_KERNELS := $(ARCHES:%=build/test-kernel-%)
 
 # Where a loader that does not choose for itself puts the image.
 LOAD_ADDRESS_x86_64 := 0x100000

@@ -6,7 +6,6 @@
 #define MADT_ENTRIES      44
 #define ENTRY_HEADER_SIZE 2
 #define CPU_ENABLED       0x1
-#define MPIDR_AFFINITY    UINT64_C(0xff00ffffff)
 #define POLARITY_LOW      0x3
 #define TRIGGER_LEVEL     0xc
 

@@ -1,0 +1,62 @@
+/* System registers, and what the files of this folder share. */
+#pragma once
+
+#include "kernel/interrupt.h"
+
+#define REGISTER_READ(name)                               \
+    ({                                                    \
+        uint64_t value_;                                  \
+        __asm__ volatile("mrs %0, " #name : "=r"(value_)); \
+        value_;                                           \
+    })
+
+/* The write has taken effect when this returns. */
+#define REGISTER_WRITE(name, value) __asm__ volatile("msr " #name ", %0; isb" : : "r"((uint64_t)(value)) : "memory")
+
+/* ID registers are made of 4-bit fields. */
+#define ID_FIELD(value, shift) ((unsigned)((value) >> (shift) & 0xf))
+
+/* boot.c. entry.S calls boot_main with the MMU on; the address is 0 after efi_main, which fills boot_machine itself. */
+extern struct machine boot_machine;
+NORETURN void boot_main(uint64_t device_tree);
+
+/* efi.c; returns only if it fails. */
+struct efi_system;
+uint64_t efi_main(void *image, const struct efi_system *system);
+
+/* entry.S */
+NORETURN void entry_after_efi(void);
+void entry_of_other_cpu(void);
+int64_t psci_call_hvc(uint64_t function, uint64_t first, uint64_t second, uint64_t third);
+int64_t psci_call_smc(uint64_t function, uint64_t first, uint64_t second, uint64_t third);
+
+/* mmu.c; called by entry.S with the MMU off. */
+void mmu_describe(void);
+
+/* traps.c */
+struct trap_frame;
+NORETURN void trap_exception(const struct trap_frame *frame);
+
+/* timer.c */
+void timer_init(void);
+void timer_stop(void);
+
+/* gic.c */
+void gic_handle_interrupt(void);
+void gic_init(const struct machine *machine);
+MUST_USE bool gic_prepare_core(unsigned core);
+void gic_init_core(unsigned core);
+
+/* Keeps every interrupt from this core, so that not even WFI ends. */
+void gic_silence(void);
+
+/* its.c. its_init is false if there is no ITS that we can use; the rest are then not called. */
+MUST_USE bool its_init(uint64_t address);
+MUST_USE bool its_prepare_core(unsigned core);
+void its_init_core(unsigned core, volatile void *redistributor, uint64_t redistributor_address);
+MUST_USE bool its_route(uint16_t requester, unsigned core, struct msi *out);
+
+/* Shared by gic.c and its.c. */
+#define GICR_CONTROL 0x00
+#define GICR_TYPE    0x08
+#define GIC_PRIORITY 0xa0 /* of every interrupt */
