@@ -33,6 +33,9 @@ int *__errno_location(void)
     return &threads[core_index()].error;
 }
 
+/* The name by which musl's own code calls it. */
+int *___errno_location(void) __attribute__((alias("__errno_location")));
+
 void abort(void)
 {
     panic("a library called abort");
