@@ -53,7 +53,7 @@ SECTIONS
 
 /* For the PE header. */
 image_size = ABSOLUTE(image_end);
-image_text_size = ABSOLUTE(image_relocated) - 4096;
+image_text_size = ABSOLUTE(image_relocated - 4096);
 image_data_offset = ABSOLUTE(image_relocated);
-image_data_size = ABSOLUTE(image_end) - ABSOLUTE(image_relocated);
-image_data_file_size = ABSOLUTE(image_file_end) - ABSOLUTE(image_relocated);
+image_data_size = ABSOLUTE(image_end - image_relocated);
+image_data_file_size = ABSOLUTE(image_file_end - image_relocated);

@@ -15,7 +15,7 @@
 #define ISA_LINES                16
 #define PCI_SLOTS                32
 #define PCI_PINS                 4
-#define MPIDR_AFFINITY UINT64_C(0xff00ffffff)
+#define MPIDR_AFFINITY           UINT64_C(0xff00ffffff)
 
 /* A wired interrupt: a global system interrupt on x86_64, an INTID on aarch64. */
 struct line {

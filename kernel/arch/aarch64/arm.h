@@ -3,11 +3,11 @@
 
 #include "kernel/interrupt.h"
 
-#define REGISTER_READ(name)                               \
-    ({                                                    \
-        uint64_t value_;                                  \
+#define REGISTER_READ(name)                                \
+    ({                                                     \
+        uint64_t value_;                                   \
         __asm__ volatile("mrs %0, " #name : "=r"(value_)); \
-        value_;                                           \
+        value_;                                            \
     })
 
 /* The write has taken effect when this returns. */

@@ -61,8 +61,8 @@ unsigned long cpu_hwcap(void)
         unsigned least;
         unsigned long bit;
     } features[] = {
-        {ISAR0_AES, 1, HWCAP_AES},     {ISAR0_AES, 2, HWCAP_PMULL},   {ISAR0_SHA1, 1, HWCAP_SHA1},
-        {ISAR0_SHA2, 1, HWCAP_SHA2},   {ISAR0_SHA2, 2, HWCAP_SHA512}, {ISAR0_SHA3, 1, HWCAP_SHA3},
+        {ISAR0_AES, 1, HWCAP_AES},     {ISAR0_AES, 2, HWCAP_PMULL},       {ISAR0_SHA1, 1, HWCAP_SHA1},
+        {ISAR0_SHA2, 1, HWCAP_SHA2},   {ISAR0_SHA2, 2, HWCAP_SHA512},     {ISAR0_SHA3, 1, HWCAP_SHA3},
         {ISAR0_CRC32, 1, HWCAP_CRC32}, {ISAR0_ATOMICS, 2, HWCAP_ATOMICS},
     };
     uint64_t id = REGISTER_READ(id_aa64isar0_el1);

@@ -16,23 +16,23 @@
 #define ID_SPECIAL_END 1024
 
 /* The distributor. A redistributor's second frame has the same arrays, for its core's first 32 ids. */
-#define GICD_CONTROL       0x0000
-#define GICD_TYPE          0x0004
-#define GICD_GROUP         0x0080
-#define GICD_ENABLE        0x0100
-#define GICD_DISABLE       0x0180
-#define GICD_DEACTIVATE    0x0380
-#define GICD_PRIORITY      0x0400
-#define GICD_TARGETS       0x0800
-#define GICD_TRIGGER       0x0c00
-#define GICD_SIGNAL        0x0f00
-#define GICD_ROUTE         0x6000
-#define GICD_SIZE          (64 * KIB)
-#define CONTROL_ENABLED_V2 0x01
-#define CONTROL_ENABLED_V3 0x13 /* with routing by affinity */
-#define CONTROL_BUSY       (1u << 31)
-#define TYPE_LINES(type)   ((((type) & 0x1f) + 1) * 32)
-#define TRIGGER_EDGE       0x2u
+#define GICD_CONTROL        0x0000
+#define GICD_TYPE           0x0004
+#define GICD_GROUP          0x0080
+#define GICD_ENABLE         0x0100
+#define GICD_DISABLE        0x0180
+#define GICD_DEACTIVATE     0x0380
+#define GICD_PRIORITY       0x0400
+#define GICD_TARGETS        0x0800
+#define GICD_TRIGGER        0x0c00
+#define GICD_SIGNAL         0x0f00
+#define GICD_ROUTE          0x6000
+#define GICD_SIZE           (64 * KIB)
+#define CONTROL_ENABLED_V2  0x01
+#define CONTROL_ENABLED_V3  0x13 /* with routing by affinity */
+#define CONTROL_BUSY        (1u << 31)
+#define TYPE_LINES(type)    ((((type) & 0x1f) + 1) * 32)
+#define TRIGGER_EDGE        0x2u
 #define SIGNAL_TARGET_SHIFT 16
 
 #define GICC_CONTROL     0x00
@@ -42,14 +42,14 @@
 #define GICC_ID          0x3ff
 #define MASK_OPEN        0xf0
 
-#define GICR_WAKER        0x14
-#define GICR_FRAME_SIZE   (64 * KIB)
-#define TYPE_HAS_VIRTUAL  0x02 /* two more frames follow */
-#define TYPE_LAST         0x10
-#define WAKER_SLEEP       0x02
-#define WAKER_ASLEEP      0x04
-#define SYSTEM_REGISTERS  0x7
-#define PFR0_GIC          24
+#define GICR_WAKER       0x14
+#define GICR_FRAME_SIZE  (64 * KIB)
+#define TYPE_HAS_VIRTUAL 0x02 /* two more frames follow */
+#define TYPE_LAST        0x10
+#define WAKER_SLEEP      0x02
+#define WAKER_ASLEEP     0x04
+#define SYSTEM_REGISTERS 0x7
+#define PFR0_GIC         24
 
 #define V2M_TYPE        0x08
 #define V2M_SET         0x40

@@ -21,25 +21,25 @@
 #define ITS_ENABLED     0x1
 #define TYPE_BY_ADDRESS (1u << 19) /* redistributors are named by address, not by number */
 
-#define VALID               (UINT64_C(1) << 63)
-#define ITS_CACHED          (UINT64_C(7) << 59 | 1u << 10)
-#define TABLE_INDIRECT      (UINT64_C(1) << 62)
-#define TABLE_KIND(value)   ((value) >> 56 & 0x7)
-#define TABLE_ENTRY(value)  (((value) >> 48 & 0x1f) + 1)
-#define TABLE_FIXED_FIELDS  UINT64_C(0x071f000000000000)
-#define TABLE_PAGE_FIELD    0x300 /* 4, 16 or 64 KiB */
-#define TABLE_PAGE_SHIFT    8
-#define KIND_DEVICES        1
-#define KIND_COLLECTIONS    4
-#define TABLE_SIZE          (64 * KIB) /* a multiple of each page size */
+#define VALID              (UINT64_C(1) << 63)
+#define ITS_CACHED         (UINT64_C(7) << 59 | 1u << 10)
+#define TABLE_INDIRECT     (UINT64_C(1) << 62)
+#define TABLE_KIND(value)  ((value) >> 56 & 0x7)
+#define TABLE_ENTRY(value) (((value) >> 48 & 0x1f) + 1)
+#define TABLE_FIXED_FIELDS UINT64_C(0x071f000000000000)
+#define TABLE_PAGE_FIELD   0x300 /* 4, 16 or 64 KiB */
+#define TABLE_PAGE_SHIFT   8
+#define KIND_DEVICES       1
+#define KIND_COLLECTIONS   4
+#define TABLE_SIZE         (64 * KIB) /* a multiple of each page size */
 
-#define GICR_PROPERTIES     0x70
-#define GICR_PENDING        0x78
-#define GICR_LPIS_ENABLED   0x1
-#define GICR_CACHED         (7u << 7 | 1u << 10)
-#define GICR_NUMBER(type)   ((type) >> 8 & 0xffff)
-#define PENDING_ALIGNMENT   (64 * KIB)
-#define TARGET_SHIFT        16
+#define GICR_PROPERTIES   0x70
+#define GICR_PENDING      0x78
+#define GICR_LPIS_ENABLED 0x1
+#define GICR_CACHED       (7u << 7 | 1u << 10)
+#define GICR_NUMBER(type) ((type) >> 8 & 0xffff)
+#define PENDING_ALIGNMENT (64 * KIB)
+#define TARGET_SHIFT      16
 
 #define LPI_FIRST   8192
 #define LPI_COUNT   8192

@@ -6,11 +6,11 @@
 /* Attribute 0 is write-back memory, and 1 is a device (nGnRE). */
 #define MAIR 0x04ff
 
-#define TCR_48_BITS          16
-#define TCR_CACHED_WALKS     0x3500 /* write-back, inner shareable */
-#define TCR_NO_UPPER_HALF    (UINT64_C(1) << 23 | UINT64_C(2) << 30 | 16 << 16)
-#define TCR_PHYSICAL_SHIFT   32
-#define PHYSICAL_48_BITS     5u
+#define TCR_48_BITS        16
+#define TCR_CACHED_WALKS   0x3500 /* write-back, inner shareable */
+#define TCR_NO_UPPER_HALF  (UINT64_C(1) << 23 | UINT64_C(2) << 30 | 16 << 16)
+#define TCR_PHYSICAL_SHIFT 32
+#define PHYSICAL_48_BITS   5u
 
 #define SCTLR_REQUIRED          0x30d00800
 #define SCTLR_MMU               0x00001
@@ -18,11 +18,11 @@
 #define SCTLR_STACK_ALIGNMENT   0x00018
 #define SCTLR_WRITE_NOT_EXECUTE 0x80000
 
-#define ENTRY_NOT_BLOCK  0x002
-#define ENTRY_DEVICE     0x004
-#define ENTRY_READ_ONLY  0x080
-#define ENTRY_SHARED     0x300
-#define ENTRY_ACCESSED   0x400
+#define ENTRY_NOT_BLOCK       0x002
+#define ENTRY_DEVICE          0x004
+#define ENTRY_READ_ONLY       0x080
+#define ENTRY_SHARED          0x300
+#define ENTRY_ACCESSED        0x400
 #define ENTRY_NO_EXECUTE      (UINT64_C(1) << 53)
 #define ENTRY_NO_USER_EXECUTE (UINT64_C(1) << 54)
 

@@ -21,7 +21,7 @@ enum exception_class {
 };
 
 /* As entry.S stores it. */
-#define REGISTER_NAMES                                                                             \
+#define REGISTER_NAMES                                                                               \
     "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 x19 x20 x21 x22 x23 x24 x25 " \
     "x26 x27 x28 fp lr sp pc spsr esr far"
 struct trap_frame {
