@@ -74,3 +74,12 @@ char *strerror(int error)
 {
     return error == ENOMEM ? "out of memory" : "not available in the kernel";
 }
+
+/* OpenSSL scans only addresses that are written in its own configuration, of which the kernel has none.
+ * musl's would bring in streams, wide characters and long doubles. */
+int sscanf(const char *text, const char *format, ...)
+{
+    (void)text;
+    (void)format;
+    return EOF;
+}

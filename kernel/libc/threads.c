@@ -88,7 +88,7 @@ int pthread_setspecific(pthread_key_t key, const void *value)
 
 int pthread_mutex_init(pthread_mutex_t *mutex, const pthread_mutexattr_t *attributes)
 {
-    *mutex = (pthread_mutex_t){0};
+    atomic_init(&((struct spinlock *)mutex)->held, false);
     return attributes ? EINVAL : 0;
 }
 
@@ -111,7 +111,7 @@ int pthread_mutex_unlock(pthread_mutex_t *mutex)
 
 int pthread_rwlock_init(pthread_rwlock_t *lock, const pthread_rwlockattr_t *attributes)
 {
-    *lock = (pthread_rwlock_t){0};
+    atomic_init((atomic_int *)lock, 0);
     return attributes ? EINVAL : 0;
 }
 
@@ -159,7 +159,7 @@ int pthread_rwlock_unlock(pthread_rwlock_t *lock)
 /* A condition is a count of its signals. Each wakes all who wait, which POSIX allows. */
 int pthread_cond_init(pthread_cond_t *condition, const pthread_condattr_t *attributes)
 {
-    *condition = (pthread_cond_t){0};
+    atomic_init((atomic_uint *)condition, 0);
     return attributes ? EINVAL : 0;
 }
 

@@ -21,13 +21,14 @@ static void *memory_at(uint64_t address)
 static struct dma_block alloc_dma(struct dma *dma, size_t size)
 {
     struct model *model = CONTAINER_OF(dma, struct model, dma);
-    struct fake_heap *heap = &model->fake.heap;
+    void *permission = heap_alloc(model->fake.env.heap, 1);
     void *memory = NULL;
 
-    if (heap->fail_in > 0 && --heap->fail_in == 0)
+    if (!permission)
         return (struct dma_block){0};
+    heap_free(model->fake.env.heap, permission);
     require(posix_memalign(&memory, DMA_ALIGNMENT, size) == 0);
-    heap->blocks++;
+    model->fake.heap.blocks++;
     model->dma_size += size;
     return (struct dma_block){memset(memory, 0, size), (uintptr_t)memory + ADDRESS_OFFSET, size};
 }
