@@ -1,7 +1,6 @@
 /* What OpenSSL can ask for and a kernel does not have. Each answers as a system without it would. */
 #include <dirent.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -73,13 +72,4 @@ int closedir(DIR *directory)
 char *strerror(int error)
 {
     return error == ENOMEM ? "out of memory" : "not available in the kernel";
-}
-
-/* OpenSSL scans only addresses that are written in its own configuration, of which the kernel has none.
- * musl's would bring in streams, wide characters and long doubles. */
-int sscanf(const char *text, const char *format, ...)
-{
-    (void)text;
-    (void)format;
-    return EOF;
 }
