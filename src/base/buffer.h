@@ -28,7 +28,7 @@ static inline uint8_t *buffer_data(const struct buffer *buffer)
 
 static inline struct bytes buffer_bytes(const struct buffer *buffer)
 {
-    return BYTES(buffer_data(buffer), buffer_size(buffer));
+    return buffer->block ? BYTES(buffer_data(buffer), buffer_size(buffer)) : NO_BYTES;
 }
 
 /* Adds `count` bytes (above 0) for the caller to fill. On failure the buffer is unchanged. */

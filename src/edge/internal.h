@@ -190,7 +190,7 @@ void login_step_password(struct edge *edge, struct arrival *arrival);
 
 void inbound_take_stream(struct edge *edge, struct connection *connection, uint8_t *data, size_t size);
 void inbound_take_plaintext(struct edge *edge, struct connection *connection, uint8_t *data, size_t size);
-void inbound_take_packets(struct edge *edge, struct connection *connection, struct bytes bytes);
+void inbound_take_packets(struct edge *edge, struct connection *connection, struct bytes input);
 void inbound_take_credit(struct edge *edge, struct connection *connection, uint32_t credit);
 
 /* The size of the first packet, or a size above that of `bytes` while its header is incomplete. */

@@ -151,9 +151,10 @@ void login_take_bytes(struct edge *edge, struct arrival *arrival, struct bytes b
         return;
 
     struct bytes input = buffer_bytes(&arrival->input);
+    struct reader first = reader_of(input);
     size_t size = inbound_measure_packet(input, limit, &reason);
 
-    if (input.data[0] >> 4 != MQTT_CONNECT || reason == MQTT_MALFORMED_PACKET) { /* MQTT-3.1.0-1 */
+    if (read_u8(&first) >> 4 != MQTT_CONNECT || reason == MQTT_MALFORMED_PACKET) { /* MQTT-3.1.0-1 */
         connection_refuse(edge, arrival->connection, EDGE_BAD_PACKET, "what it sent first is not an MQTT CONNECT");
         return;
     }

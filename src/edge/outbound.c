@@ -70,13 +70,13 @@ static bool send_bytes(struct edge *edge, struct connection *connection, struct 
     if (connection->tls)
         return tls_write(edge->tls, connection->tls, plaintext, &out.sink);
 
-    for (; plaintext.size > 0; plaintext = bytes_after(plaintext, STREAM_MAX_EXTEND)) {
-        struct bytes piece = bytes_first(plaintext, STREAM_MAX_EXTEND);
-        uint8_t *room = sink_extend(&out.sink, piece.size);
+    for (struct reader in = reader_of(plaintext); in.left > 0;) {
+        size_t size = MIN(in.left, STREAM_MAX_EXTEND);
+        uint8_t *room = sink_extend(&out.sink, size);
 
         if (!room)
             return false;
-        bytes_copy(room, piece);
+        read_copy(&in, room, size);
     }
     return true;
 }

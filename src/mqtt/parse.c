@@ -105,7 +105,7 @@ enum mqtt_reason mqtt_parse_connect(struct bytes packet, struct mqtt_connect *ou
     struct reader in;
 
     *out = (struct mqtt_connect){0};
-    if (mqtt_read_header(packet, &header) != MQTT_HEADER_COMPLETE || header.packet_size > packet.size)
+    if (mqtt_read_header(packet, &header) != MQTT_HEADER_COMPLETE)
         return MQTT_MALFORMED_PACKET;
     if (header.type != MQTT_CONNECT) /* MQTT-3.1.0-1 */
         return MQTT_PROTOCOL_ERROR;
@@ -114,6 +114,8 @@ enum mqtt_reason mqtt_parse_connect(struct bytes packet, struct mqtt_connect *ou
     reason = parse_protocol(&in, out);
     if (reason != MQTT_SUCCESS)
         return reason;
+    if (header.packet_size > packet.size)
+        return MQTT_MALFORMED_PACKET;
     if (mqtt_check_header(&header, out->version) != MQTT_SUCCESS || !parse_connect_flags(read_u8(&in), out))
         return MQTT_MALFORMED_PACKET;
 

@@ -18,15 +18,16 @@ static void place_roles(struct node *node)
     struct node_core *network = &node->cores[NETWORK_CORE];
     struct node_core *broker = &node->cores[node->core_count - 1];
 
+    node->broker_core = node->core_count - 1;
     for (unsigned i = 0; i < node->core_count; i++) {
         node->cores[i].node = node;
         node->cores[i].index = i;
         list_init(&node->cores[i].routes_out);
         list_init(&node->cores[i].routes_in);
     }
-    node->broker_core = broker->index;
+    for (unsigned i = 0; i < node->core_count; i++) {
+        struct node_core *core = &node->cores[i];
 
-    for (struct node_core *core = node->cores; core < node->cores + node->core_count; core++) {
         lay_route(&core->routes[ROUTE_TO_BROKER], ROUTE_TO_BROKER, core, broker);
         lay_route(&core->routes[ROUTE_FROM_BROKER], ROUTE_FROM_BROKER, broker, core);
         if (core != network) {

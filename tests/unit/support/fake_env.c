@@ -16,10 +16,12 @@ static size_t heap_available(struct heap *heap)
 static void *heap_take(struct heap *heap, size_t size)
 {
     struct fake_heap *fake = CONTAINER_OF(heap, struct fake_heap, heap);
+    bool is_chosen = fake->fail_in == 1;
     void *block;
 
     ASSERT(size > 0);
-    if ((fake->fail_in > 0 && --fake->fail_in == 0) || size > heap_available(heap))
+    fake->fail_in -= fake->fail_in > 0;
+    if (is_chosen || size > heap_available(heap))
         return NULL;
     block = malloc(size);
     ASSERT(block);
