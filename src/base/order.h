@@ -1,4 +1,4 @@
-/* Putting bytes in order. */
+/* Putting things in order. */
 #pragma once
 
 #include "base/bytes.h"
@@ -11,3 +11,6 @@ static inline int order_of_bytes(struct bytes a, struct bytes b)
 
     return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
 }
+
+/* Sorts pointers by what they point to, in O(n log n) and with no memory. Equal ones end in any order. */
+void order_sort(const void **items, size_t count, int (*compare)(const void *a, const void *b));

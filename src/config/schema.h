@@ -79,6 +79,10 @@ static inline bool config_type_is_file(enum config_type type)
     return type >= CONFIG_CHAIN;
 }
 
+/* "limits.device" and "retained", of "limits.device.retained". A name without a dot has no table. */
+struct bytes config_table_of(struct bytes name);
+struct bytes config_leaf_of(struct bytes name);
+
 /* `record` is the struct that holds the key's member: the configuration, a user or a rule. */
 struct config_values config_values_of(const struct config_key *key, const void *record);
 bool config_is_default(const struct config_key *key, const void *record);

@@ -5,6 +5,18 @@ struct any_list CONFIG_LIST(uint8_t);
 
 _Static_assert(sizeof(enum role) == sizeof(uint32_t), "a choice is stored as a number is");
 
+struct bytes config_leaf_of(struct bytes name)
+{
+    while (bytes_contain(name, '.'))
+        bytes_split(&name, '.');
+    return name;
+}
+
+struct bytes config_table_of(struct bytes name)
+{
+    return bytes_contain(name, '.') ? bytes_first(name, name.size - config_leaf_of(name).size - 1) : NO_BYTES;
+}
+
 size_t config_value_size(const struct config_key *key)
 {
     switch (key->type) {
