@@ -1,0 +1,98 @@
+/* The commands and their flags. These two tables drive the parser and --help. */
+#pragma once
+
+#include "base/arena.h"
+
+#define KEELMQ_VERSION "0.1.0"
+
+enum exit_code {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1, /* or refused */
+    EXIT_USAGE = 2,
+};
+
+enum flag_id {
+    FLAG_HOST,
+    FLAG_DIR,
+    FLAG_DAYS,
+    FLAG_ROLE,
+    FLAG_AS,
+    FLAG_PUBLISH,
+    FLAG_SUBSCRIBE,
+    FLAG_CLIENT,
+    FLAG_PLAIN,
+    FLAG_OUTPUT,
+    FLAG_MARKDOWN,
+    FLAG_THREADS,
+    FLAG_BIND,
+    FLAG_TAP,
+    FLAG_ARCH,
+    FLAG_CPUS,
+    FLAG_MEM,
+    FLAG_KERNEL,
+    FLAG_PASSPHRASE_FILE,
+    FLAG_PASSPHRASE_ENV,
+    FLAG_COUNT,
+};
+
+#define FLAG_BIT(id) ((uint64_t)1 << (id))
+
+struct flag {
+    const char *name;
+    const char *value; /* what its value is called; NULL if it takes none */
+    const char *help;
+    const char *short_name;
+    const char *const *choices; /* ends with NULL */
+    uint32_t min, max;          /* if `max` is set, the value is a number */
+    bool repeats;
+};
+
+struct tool;
+
+struct command {
+    const char *name;    /* one word, or a group and a word */
+    const char *operand; /* NULL if it takes none */
+    const char *summary;
+    enum exit_code (*run)(struct tool *tool);
+    uint64_t flags;
+    uint64_t required_flags;
+    const char *passes_on; /* what the words after "--" are called, if it passes them to another program */
+};
+
+extern const struct flag flags[FLAG_COUNT];
+extern const struct command commands[];
+extern const size_t command_count;
+
+struct words {
+    const char **items;
+    size_t count;
+};
+
+/* A command line, taken apart. Every value has passed its flag's checks. */
+struct invocation {
+    const struct command *command;
+    const char *operand;
+    struct words values[FLAG_COUNT];
+    struct words passed_on;
+};
+
+/* Returns false if there is nothing to run: help was asked for, or the words are wrong. */
+MUST_USE bool command_parse(struct tool *tool, struct words words, enum exit_code *code);
+
+/* Lists the commands whose names start with the word `group`, or all if that is NULL. */
+void command_print_list(const char *group);
+void command_print_help(const struct command *command);
+bool command_is_in_group(const struct command *command, const char *group);
+
+/* For a fault in the command line. Returns EXIT_USAGE. */
+PRINTF(2, 3) enum exit_code command_misused(struct tool *tool, const char *format, ...);
+
+enum exit_code init_run(struct tool *tool);
+enum exit_code cert_issue_run(struct tool *tool);
+enum exit_code user_add_run(struct tool *tool);
+enum exit_code config_check_run(struct tool *tool);
+enum exit_code config_pack_run(struct tool *tool);
+enum exit_code config_show_run(struct tool *tool);
+enum exit_code config_schema_run(struct tool *tool);
+enum exit_code serve_command_run(struct tool *tool);
+enum exit_code vm_run(struct tool *tool);

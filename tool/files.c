@@ -1,0 +1,184 @@
+#include "tool/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "image/input.h"
+
+#define FIRST_READ_SIZE (16 * KIB)
+#define MODE_FOLDER     0755
+#define CHECK_FOLDER    "Check that its folder exists, may be written, and has room."
+
+const char *files_join(struct tool *tool, const char *folder, const char *name)
+{
+    if (name[0] == '/' || strcmp(folder, ".") == 0)
+        return name;
+    return tool_format(tool, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
+}
+
+const char *files_folder_of(struct tool *tool, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? tool_format(tool, "%.*s", MAX((int)(slash - path), 1), path) : ".";
+}
+
+bool files_is_regular(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* The size is not asked for, since a pipe has none. */
+static const char *read_to_end(struct tool *tool, int fd, struct bytes *contents)
+{
+    uint8_t *data = NULL;
+    size_t capacity = 0;
+    size_t size = 0;
+    ssize_t count;
+
+    do {
+        if (size > INPUT_FILE_MAX)
+            return tool_format(tool, "It is larger than %zu MiB", INPUT_FILE_MAX / MIB);
+        if (size == capacity) {
+            struct bytes so_far = BYTES(data, size);
+
+            capacity = MIN(MAX(4 * capacity, FIRST_READ_SIZE), INPUT_FILE_MAX + 1);
+            data = tool_alloc(tool, capacity, 1);
+            bytes_copy(data, so_far);
+        }
+        count = read(fd, data + size, capacity - size);
+        if (count < 0)
+            return strerror(errno);
+        size += (size_t)count;
+    } while (count > 0);
+    *contents = BYTES(data, size);
+    return NULL;
+}
+
+const char *files_read(struct tool *tool, const char *path, struct bytes *contents)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const char *failure;
+
+    if (fd < 0)
+        return strerror(errno);
+    failure = read_to_end(tool, fd, contents);
+    close(fd);
+    return failure;
+}
+
+bool files_write_all(int fd, struct bytes contents)
+{
+    while (contents.size > 0) {
+        ssize_t count = write(fd, contents.data, contents.size);
+
+        if (count < 0)
+            return false;
+        contents = bytes_after(contents, (size_t)count);
+    }
+    return true;
+}
+
+/* A signal that comes while files are half-made takes effect once they are finished or removed. */
+static sigset_t hold_signals(void)
+{
+    sigset_t all;
+    sigset_t before;
+
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
+/* Makes its entries last. Not every file system can, and the files themselves are already written. */
+static void sync_folder(const char *folder)
+{
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+}
+
+static bool refuse_write(const char *path)
+{
+    if (errno == EEXIST)
+        return tool_refuse("Nothing was changed. Choose another name, or move the file away.", "%s already exists.",
+                           path);
+    return tool_refuse(CHECK_FOLDER, "cannot write %s: %s.", path, strerror(errno));
+}
+
+static bool create_one(const struct new_file *file)
+{
+    int fd = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file->mode);
+    bool written = fd >= 0 && files_write_all(fd, file->contents) && fsync(fd) == 0;
+
+    if (!written)
+        refuse_write(file->path);
+    if (fd >= 0) {
+        close(fd);
+        if (!written)
+            unlink(file->path);
+    }
+    return written;
+}
+
+bool files_create(const char *folder, const struct new_file *files, size_t count)
+{
+    sigset_t signals = hold_signals();
+    bool made_folder = mkdir(folder, MODE_FOLDER) == 0;
+    size_t made = 0;
+
+    if (made_folder || errno == EEXIST) {
+        while (made < count && create_one(&files[made]))
+            made++;
+    } else {
+        refuse_write(folder);
+    }
+
+    for (size_t i = 0; made < count && i < made; i++)
+        unlink(files[i].path);
+    if (made < count && made_folder)
+        rmdir(folder);
+    sync_folder(folder);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    return made == count;
+}
+
+bool files_replace(struct tool *tool, struct new_file file)
+{
+    const char *path = realpath(file.path, tool_alloc(tool, PATH_MAX, 1)) ?: file.path;
+    const char *folder = files_folder_of(tool, path);
+    char *temporary = (char *)tool_format(tool, "%s/.keelmq-XXXXXX", folder);
+    struct stat old = {.st_mode = S_IFREG, .st_uid = (uid_t)-1, .st_gid = (gid_t)-1};
+    sigset_t signals;
+    bool written;
+    int fd;
+
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
+        return tool_refuse("Name a file.", "%s is not a regular file.", file.path);
+
+    signals = hold_signals();
+    fd = mkostemp(temporary, O_CLOEXEC);
+    written = fd >= 0 && (fchown(fd, old.st_uid, old.st_gid) == 0 || errno == EPERM) && fchmod(fd, file.mode) == 0 &&
+              files_write_all(fd, file.contents) && fsync(fd) == 0 && rename(temporary, path) == 0;
+    if (!written)
+        refuse_write(file.path);
+    if (fd >= 0) {
+        close(fd);
+        if (!written)
+            unlink(temporary);
+    }
+    sync_folder(folder);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    return written;
+}

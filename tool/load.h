@@ -1,0 +1,27 @@
+/* Gives the image library this computer's files and terminal, and loads a configuration with it. */
+#pragma once
+
+#include "config/config.h"
+#include "image/input.h"
+#include "tool/tool.h"
+
+#define CONFIGURATION_FILE "keelmq.toml"
+
+struct file_input {
+    struct input input;
+    struct tool *tool;
+    const char *folder;  /* that paths are relative to */
+    const char *subject; /* what each message starts with */
+};
+
+struct file_input load_input(struct tool *tool, const char *folder, const char *subject);
+
+struct loaded {
+    const char *folder;
+    struct bytes blob;
+    struct config *config; /* decoded from the blob, just as the kernel does it */
+};
+
+/* Loads the command's CONFIG: TOML, a blob, or a folder that has a keelmq.toml. On failure it says why. */
+MUST_USE bool load_configuration(struct tool *tool, struct loaded *loaded);
+void load_free(struct tool *tool, struct loaded *loaded);

@@ -1,0 +1,196 @@
+#include "tool/qemu.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "tool/files.h"
+
+#define DEFAULT_MEMORY_MIB 256
+#define OWN_WORDS_MAX      40
+#define NARROWEST_MASK     0xfffffff8u /* leaves room for the guest, the host and QEMU's name server */
+
+struct machine {
+    const char *arch;
+    const char *package;
+    const char *emulated_board, *emulated_cpu;
+    const char *kvm_board, *kvm_cpu;
+};
+
+/* Emulating the architected pointer authentication is many times slower than QEMU's own. */
+static const struct machine machines[] = {
+    {"x86_64", "qemu-system-x86", "q35", "max", "q35", "max"},
+    {"aarch64", "qemu-system-arm", "virt,gic-version=3", "max,pauth-impdef=on", "virt,gic-version=max", "max"},
+};
+
+/* QEMU's user network. Forwarded connections come from `host`. */
+struct user_network {
+    uint32_t mask;
+    uint32_t guest;
+    uint32_t host;
+};
+
+static const struct user_network default_network = {0xffffff00, 0x0a00020f, 0x0a000202}; /* 10.0.2.15/24, 10.0.2.2 */
+
+/* /dev/kvm can exist on an x86 CPU that cannot virtualise, and is then far slower than emulation. */
+static bool kvm_is_usable(struct tool *tool, const char *arch)
+{
+    struct bytes cpus = NO_BYTES;
+
+    if (access("/dev/kvm", R_OK | W_OK) != 0)
+        return false;
+    if (strcmp(arch, "x86_64") != 0)
+        return true;
+    return !files_read(tool, "/proc/cpuinfo", &cpus) &&
+           (text_find(cpus, BYTES_OF(" vmx ")) < cpus.size || text_find(cpus, BYTES_OF(" svm ")) < cpus.size);
+}
+
+static const char *find_kernel(struct tool *tool, const char *arch)
+{
+    static const char *const places[] = {"", "../", "../lib/keelmq/"};
+    const char *named = tool_flag(tool, FLAG_KERNEL, NULL);
+    const char *folder = files_folder_of(tool, realpath("/proc/self/exe", tool_alloc(tool, PATH_MAX, 1)) ?: "");
+
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        const char *path = named ?: tool_format(tool, "%s/%skernel-%s", folder, places[i], arch);
+
+        if (files_is_regular(path))
+            return path;
+    }
+    if (named)
+        tool_refuse("Check the path after --kernel.", "cannot find the kernel %s.", named);
+    else
+        tool_refuse("Build it with `make`, or name it with --kernel.", "cannot find kernel-%s in %s.", arch, folder);
+    return NULL;
+}
+
+/* The lowest host address that neither the guest nor the host has. */
+static uint32_t free_address(const struct user_network *network)
+{
+    uint32_t address = (network->guest & network->mask) + 1;
+
+    while (address == network->guest || address == network->host)
+        address++;
+    return address;
+}
+
+/* With a static address, the host stands where the gateway would, and DHCP offers that same address. */
+static struct user_network network_for(const struct config_network *config)
+{
+    struct user_network network;
+    unsigned host_bits = 128 - config->address.length;
+    bool has_gateway = !address_is_none(&config->gateway);
+
+    if (config->mode == NETWORK_DHCP || address_is_none(&config->address.address))
+        return default_network;
+    /* Under restrict=on a lease names no router, so it cannot stand in for a gateway on another network. */
+    if (config->mode == NETWORK_AUTO && has_gateway && !prefix_contains(&config->address, &config->gateway))
+        return default_network;
+
+    network.mask = (uint32_t)((uint64_t)NARROWEST_MASK & UINT64_MAX << host_bits);
+    network.guest = network.host = address_ipv4(&config->address.address);
+    network.host = has_gateway ? address_ipv4(&config->gateway) : free_address(&network);
+    while ((network.guest ^ network.host) & network.mask)
+        network.mask <<= 1;
+    return network;
+}
+
+static struct address_text dotted(uint32_t ipv4)
+{
+    struct address address = address_from_ipv4(ipv4);
+
+    return address_text(&address);
+}
+
+static void warn_if_shut_out(const struct config *config, uint32_t host)
+{
+    struct address address = address_from_ipv4(host);
+
+    if (!config->plain.enabled && !config->websocket.enabled)
+        return;
+    for (size_t i = 0; i < config->plain.allow_from.count; i++) {
+        if (prefix_contains(&config->plain.allow_from.items[i], &address))
+            return;
+    }
+    tool_complain("keelmq: warning: in QEMU your connections come from %s, which plain.allow_from does not list.",
+                  dotted(host).text);
+    tool_complain("  Add that address to try the ports without TLS.");
+}
+
+static const char *netdev_for(struct tool *tool, const struct config *config)
+{
+    struct user_network network = network_for(&config->network);
+    struct config_listener listeners[CONFIG_LISTENERS_MAX];
+    size_t count = config_listeners(config, listeners);
+    const char *netdev =
+        tool_format(tool, "user,id=net0,restrict=on,net=%s/%s,host=%s,dns=%s,dhcpstart=%s",
+                    dotted(network.guest & network.mask).text, dotted(network.mask).text, dotted(network.host).text,
+                    dotted(free_address(&network)).text, dotted(network.guest).text);
+
+    for (size_t i = 0; i < count; i++)
+        netdev = tool_format(tool, "%s,hostfwd=tcp:127.0.0.1:%u-%s:%u", netdev, *listeners[i].port,
+                             dotted(network.guest).text, *listeners[i].port);
+    warn_if_shut_out(config, network.host);
+    return netdev;
+}
+
+static void add_option(struct words *words, const char *name, const char *value)
+{
+    ASSERT(words->count + 2 <= OWN_WORDS_MAX);
+    words->items[words->count++] = name;
+    if (value)
+        words->items[words->count++] = value;
+}
+
+static void add_machine(struct tool *tool, struct words *words, const struct machine *machine, bool with_kvm)
+{
+    add_option(words, tool_format(tool, "qemu-system-%s", machine->arch), NULL);
+    add_option(words, "-nodefaults", NULL);
+    add_option(words, "-no-user-config", NULL);
+    add_option(words, "-no-reboot", NULL);
+    add_option(words, "-accel", with_kvm ? "kvm" : "tcg");
+    add_option(words, "-M", with_kvm ? machine->kvm_board : machine->emulated_board);
+    add_option(words, "-cpu", with_kvm ? machine->kvm_cpu : machine->emulated_cpu);
+    add_option(words, "-smp", tool_format(tool, "%u", tool_flag_number(tool, FLAG_CPUS, 1)));
+    add_option(words, "-m", tool_format(tool, "%u", tool_flag_number(tool, FLAG_MEM, DEFAULT_MEMORY_MIB)));
+    add_option(words, "-display", "none");
+    add_option(words, "-serial", "stdio");
+    add_option(words, "-device", "virtio-net-pci,netdev=net0,romfile=");
+    add_option(words, "-device", "virtio-rng-pci");
+}
+
+bool qemu_command_for(struct tool *tool, const struct config *config, const char *blob_path,
+                      struct qemu_command *command)
+{
+    struct words passed_on = tool->invocation.passed_on;
+    struct words *words = &command->words;
+    const struct machine *machine = NULL;
+    struct utsname host = {0};
+    const char *kernel;
+
+    uname(&host);
+    for (size_t i = 0; i < ARRAY_SIZE(machines); i++) {
+        if (strcmp(machines[i].arch, tool_flag(tool, FLAG_ARCH, host.machine)) == 0)
+            machine = &machines[i];
+    }
+    if (!machine)
+        return tool_refuse("Choose one to emulate with --arch.", "there is no kernel for %s.", host.machine);
+    if (config->network.mode == NETWORK_STATIC && address_is_none(&config->network.address.address))
+        return tool_refuse("Set network.address too, or try it with `keelmq serve`.",
+                           "the configuration has no IPv4 address, and QEMU forwards ports only to one.");
+    kernel = find_kernel(tool, machine->arch);
+    if (!kernel)
+        return false;
+
+    command->package = machine->package;
+    *words = (struct words){tool_alloc(tool, OWN_WORDS_MAX + passed_on.count + 1, sizeof *words->items), 0};
+    add_machine(tool, words, machine, strcmp(machine->arch, host.machine) == 0 && kvm_is_usable(tool, machine->arch));
+    add_option(words, "-netdev", netdev_for(tool, config));
+    add_option(words, "-kernel", kernel);
+    add_option(words, "-initrd", blob_path);
+    for (size_t i = 0; i < passed_on.count; i++)
+        words->items[words->count++] = passed_on.items[i];
+    return true;
+}

@@ -1,0 +1,240 @@
+/* `keelmq vm`: starts QEMU, relays what it writes, and ends it.
+ *
+ * QEMU gets no terminal and a session of its own, so only the tool hears Ctrl-C and the terminal's modes never change.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tool/files.h"
+#include "tool/hint.h"
+#include "tool/qemu.h"
+
+#define RELAY_SIZE      (4 * KIB)
+#define LINE_START_SIZE 64
+#define LAST_WORDS_MS   1000 /* for the rest of a fault's report */
+#define SHUTDOWN_MS     5000
+#define EXIT_NO_PROGRAM 127 /* as shells have it */
+
+enum watched {
+    WATCH_SIGNALS,
+    WATCH_SERIAL,
+    WATCH_COMPLAINTS,
+    WATCH_COUNT,
+};
+
+struct vm {
+    struct tool *tool;
+    pid_t qemu;
+    struct pollfd watched[WATCH_COUNT];
+    const char *hint;
+    struct writer line; /* the start of the serial line that is arriving */
+    bool has_failed;
+    struct instant deadline; /* once it has failed */
+};
+
+static bool check_port(const struct config_listener *listener)
+{
+    struct sockaddr_in address = {AF_INET, htons((uint16_t)*listener->port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool is_free = fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+                   bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+
+    if (!is_free)
+        tool_refuse(errno == EADDRINUSE ? "Stop the program that has it, or choose another port in the configuration."
+                                        : "Choose another port in the configuration; those below 1024 need privileges.",
+                    "cannot listen on 127.0.0.1:%u (%s): %s.", *listener->port, listener->key, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return is_free;
+}
+
+static bool check_ports(const struct config *config)
+{
+    struct config_listener listeners[CONFIG_LISTENERS_MAX];
+    size_t count = config_listeners(config, listeners);
+    bool all_free = true;
+
+    for (size_t i = 0; i < count; i++)
+        all_free &= check_port(&listeners[i]);
+    return all_free;
+}
+
+static bool refuse_start(void)
+{
+    return tool_refuse("Check this computer's limits on processes, files and memory.", "cannot start QEMU: %s.",
+                       strerror(errno));
+}
+
+NORETURN static void become_qemu(const struct qemu_command *command, pid_t parent, int serial, int complaints)
+{
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    sigset_t none;
+
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    setsid();
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent || nothing < 0 ||
+        dup2(nothing, STDIN_FILENO) < 0 || dup2(serial, STDOUT_FILENO) < 0 || dup2(complaints, STDERR_FILENO) < 0)
+        _exit(EXIT_FAILED);
+    execvp(command->words.items[0], (char *const *)command->words.items);
+    tool_complain("keelmq: cannot run %s: %s.", command->words.items[0], strerror(errno));
+    tool_complain("  Install QEMU (on Debian: apt install %s), or use `keelmq serve`.", command->package);
+    _exit(EXIT_NO_PROGRAM);
+}
+
+static bool start(struct vm *vm, const struct qemu_command *command)
+{
+    pid_t parent = getpid();
+    int serial[2];
+    int complaints[2];
+    sigset_t stops;
+
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGHUP);
+    sigprocmask(SIG_BLOCK, &stops, NULL);
+    vm->watched[WATCH_SIGNALS] = (struct pollfd){signalfd(-1, &stops, SFD_CLOEXEC), .events = POLLIN};
+    if (vm->watched[WATCH_SIGNALS].fd < 0 || pipe2(serial, O_CLOEXEC) != 0 || pipe2(complaints, O_CLOEXEC) != 0)
+        return refuse_start();
+
+    vm->qemu = fork();
+    if (vm->qemu < 0)
+        return refuse_start();
+    if (vm->qemu == 0)
+        become_qemu(command, parent, serial[1], complaints[1]);
+    close(serial[1]);
+    close(complaints[1]);
+    vm->watched[WATCH_SERIAL] = (struct pollfd){serial[0], .events = POLLIN};
+    vm->watched[WATCH_COMPLAINTS] = (struct pollfd){complaints[0], .events = POLLIN};
+    return true;
+}
+
+static struct instant now(struct vm *vm)
+{
+    system_read_clocks(&vm->tool->system);
+    return vm->tool->system.env.now;
+}
+
+/* Only the start of a line counts. A client's words can be anywhere else in the log, and must not stop the broker. */
+static void end_line(struct vm *vm)
+{
+    struct bytes line = writer_bytes(&vm->line);
+
+    if (bytes_start_with(line, BYTES_OF("KEELMQ READY"))) {
+        fputs(vm->hint, stdout);
+        vm->hint = "";
+    }
+    if (!vm->has_failed &&
+        (bytes_start_with(line, BYTES_OF("refusing to serve")) || bytes_start_with(line, BYTES_OF("panic")))) {
+        vm->has_failed = true;
+        vm->deadline = instant_plus_ms(now(vm), LAST_WORDS_MS);
+    }
+    vm->line = writer_of(vm->line.data, vm->line.capacity);
+}
+
+static void relay(struct vm *vm, enum watched which)
+{
+    uint8_t data[RELAY_SIZE];
+    ssize_t count = vm->watched[which].revents ? read(vm->watched[which].fd, data, sizeof data) : -1;
+
+    if (count == 0) {
+        close(vm->watched[which].fd);
+        vm->watched[which].fd = -1;
+    }
+    if (count > 0 && which == WATCH_COMPLAINTS)
+        fwrite(data, 1, (size_t)count, stderr);
+    for (ssize_t i = 0; i < count && which == WATCH_SERIAL; i++) {
+        putchar(data[i]);
+        if (data[i] == '\n')
+            end_line(vm);
+        else
+            write_u8(&vm->line, data[i]);
+    }
+    fflush(stdout);
+}
+
+/* Returns true when QEMU should be stopped, and false when it has ended by itself. */
+static bool watch(struct vm *vm)
+{
+    while (vm->watched[WATCH_SERIAL].fd >= 0 || vm->watched[WATCH_COMPLAINTS].fd >= 0) {
+        int timeout_ms = vm->has_failed ? (int)(instant_us_between(now(vm), vm->deadline) / US_PER_MS) : -1;
+
+        if (timeout_ms == 0)
+            return true;
+        if (poll(vm->watched, WATCH_COUNT, timeout_ms) <= 0)
+            continue;
+        relay(vm, WATCH_SERIAL);
+        relay(vm, WATCH_COMPLAINTS);
+        if (vm->watched[WATCH_SIGNALS].revents)
+            return true;
+    }
+    return false;
+}
+
+/* Asks first, so that QEMU closes its files. Its end shows as the hang-up of its pipe. */
+static void stop(struct vm *vm)
+{
+    struct pollfd end = {.fd = vm->watched[WATCH_COMPLAINTS].fd};
+
+    kill(vm->qemu, SIGTERM);
+    if (poll(&end, 1, SHUTDOWN_MS) <= 0)
+        kill(vm->qemu, SIGKILL);
+}
+
+static enum exit_code supervise(struct vm *vm)
+{
+    bool stopped = watch(vm);
+    int status = 0;
+
+    if (stopped)
+        stop(vm);
+    waitpid(vm->qemu, &status, 0);
+    if (vm->has_failed)
+        tool_refuse("The reason is in its last lines, above.", "the kernel has stopped.");
+    else if (!stopped && WIFSIGNALED(status))
+        tool_refuse("Check that this computer has enough memory.", "QEMU was ended by signal %d.", WTERMSIG(status));
+    else if (!stopped && WEXITSTATUS(status) != EXIT_NO_PROGRAM)
+        tool_refuse("If there is a reason, it is above.", "QEMU ended by itself, with status %d.", WEXITSTATUS(status));
+    return stopped && !vm->has_failed ? EXIT_DONE : EXIT_FAILED;
+}
+
+/* The blob holds the server's key, so QEMU inherits it in memory and no file ever has it. */
+static bool boot(struct vm *vm, const struct loaded *loaded)
+{
+    int blob = memfd_create("keelmq-configuration", 0);
+    struct qemu_command command;
+    bool started;
+
+    if (blob < 0)
+        return refuse_start();
+    started = (files_write_all(blob, loaded->blob) || refuse_start()) &&
+              qemu_command_for(vm->tool, loaded->config, tool_format(vm->tool, "/proc/self/fd/%d", blob), &command) &&
+              check_ports(loaded->config) && start(vm, &command);
+    close(blob);
+    return started;
+}
+
+enum exit_code vm_run(struct tool *tool)
+{
+    struct vm vm = {.tool = tool, .line = writer_of(tool_alloc(tool, LINE_START_SIZE, 1), LINE_START_SIZE)};
+    struct address loopback = address_from_ipv4(INADDR_LOOPBACK);
+    struct loaded loaded;
+    bool started;
+
+    if (!load_configuration(tool, &loaded))
+        return EXIT_FAILED;
+    vm.hint = hint_for(tool, &loaded, &loopback);
+    started = boot(&vm, &loaded);
+    load_free(tool, &loaded);
+    return started ? supervise(&vm) : EXIT_FAILED;
+}
