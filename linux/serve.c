@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -41,6 +42,12 @@ struct server {
 static void wake(struct node_platform *platform, unsigned core)
 {
     eventfd_write(CONTAINER_OF(platform, struct server, platform)->threads[core].wake_fd, 1);
+}
+
+static void greet(struct node_platform *platform)
+{
+    fputs(CONTAINER_OF(platform, struct server, platform)->options->greeting, stdout);
+    fflush(stdout);
 }
 
 static void *run_thread(void *argument)
@@ -186,6 +193,7 @@ static void init(struct server *server, const struct config *config, const struc
     size_t machine_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
 
     server->platform.wake = wake;
+    server->platform.ready = options->greeting ? greet : NULL;
     server->config = config;
     server->options = options;
     server->budget.capacity = options->memory_bytes > 0 ? options->memory_bytes : machine_bytes / 2;

@@ -19,6 +19,9 @@
 struct node_platform {
     /* Called from any core. */
     void (*wake)(struct node_platform *platform, unsigned core);
+
+    /* Optional. Called once, right after the line KEELMQ READY. */
+    void (*ready)(struct node_platform *platform);
 };
 
 /* A platform's own TCP, in place of ours. */

@@ -103,6 +103,8 @@ static void announce_when_ready(struct node_core *core)
     }
     log_warning(core->env->log, "broker: NOT DURABLE: sessions and retained messages are kept in memory only");
     log_announce(core->env->log, "KEELMQ READY");
+    if (node->platform->ready)
+        node->platform->ready(node->platform);
 }
 
 bool node_core_turn(struct node_core *core)
