@@ -37,6 +37,14 @@ test-unit: $(UNIT_PROGRAMS:%=%.passed) ## run the unit tests, under ASan, UBSan 
 	@$< >$<.log 2>&1 || { cat $<.log; echo "FAILED: $<"; exit 1; }
 	@echo "$$(grep -F '[  PASSED  ]' $<.log | tail -n 1) $<" && touch $@
 
-# PYTEST_ARGS='-k retained' picks tests.
-test-system: build/keelmq build/asan/keelmq $(KERNELS) build/packages/test | test-unit ## run real clients against both kernels and `keelmq serve`
+# Debian's npm conflicts with a Node.js from elsewhere, so one that is on PATH is used.
+PACKAGES_node := $(if $(shell command -v node >/dev/null && command -v npm),,nodejs npm)
+
+node_modules/.package-lock.json: package.json package-lock.json | build/packages/node
+	$(call quiet,NPM)npm ci --loglevel=error && touch $@
+
+SYSTEM_NEEDS := build/keelmq build/asan/keelmq $(KERNELS) build/packages/test node_modules/.package-lock.json
+
+# PYTEST_ARGS='-k "retained and aarch64"' picks tests. A file's tests share brokers, so they stay on one worker.
+test-system: $(SYSTEM_NEEDS) | test-unit ## run real clients against both kernels and `keelmq serve`
 	$(PYTHON) -m pytest tests/system -n $(shell nproc) --dist loadscope $(PYTEST_ARGS)

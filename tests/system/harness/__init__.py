@@ -6,16 +6,17 @@
     links       TCP, TLS, WebSocket and PROXY, from the client's side
     packets     MQTT packets, written from the specifications and sharing nothing with the broker's codec
     client      an MQTT client that sends exactly what it is told to
+    streams     numbered messages, by the thousand
     mosquitto   mosquitto_pub and mosquitto_sub
 
 The machine may be loaded. So wait for an event, never for a time, and show that a message does not come by
 sending another one behind it.
 """
 
-from .broker import ALL_TARGETS, DEFAULT_TARGETS, GUESTS, SERVE, SMP_GUESTS, Broker, Target
+from .broker import ALL_TARGETS, DEFAULT_TARGETS, GUESTS, OPEN_PLAIN, SERVE, SMP_GUESTS, Broker, Target
 from .client import Client
 from .folder import BUILD, ROOT, Folder, free_port, keelmq
 from .process import DEADLINE_S, Process
 
-__all__ = ["ALL_TARGETS", "BUILD", "DEADLINE_S", "DEFAULT_TARGETS", "GUESTS", "ROOT", "SERVE", "SMP_GUESTS", "Broker",
-           "Client", "Folder", "Process", "Target", "free_port", "keelmq"]
+__all__ = ["ALL_TARGETS", "BUILD", "DEADLINE_S", "DEFAULT_TARGETS", "GUESTS", "OPEN_PLAIN", "ROOT", "SERVE",
+           "SMP_GUESTS", "Broker", "Client", "Folder", "Process", "Target", "free_port", "keelmq"]

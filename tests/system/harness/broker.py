@@ -12,6 +12,20 @@ from .process import DEADLINE_S, Process
 BOOT_DEADLINE_S = 2 * DEADLINE_S
 FAULT_REPORT = re.compile(r"Sanitizer|runtime error:|assertion failed|\bpanic\b", re.IGNORECASE)
 
+# Settings that let anyone do anything without TLS, which spares an emulated CPU in tests that are not about TLS.
+OPEN_PLAIN = """
+[plain]
+enabled = true
+allow_from = ["127.0.0.0/8", "10.0.2.0/24"]
+auth = "anonymous"
+persistent_sessions = true
+
+[[acl]]
+who = "anonymous"
+publish = ["#"]
+subscribe = ["#"]
+"""
+
 
 @dataclass(frozen=True)
 class Target:
@@ -60,7 +74,7 @@ class Broker(Process):
 
     @classmethod
     def start(cls, target, folder, mem_mib=None, arguments=(), prefix=(), **options):
-        """`arguments` follow the command, as in ["--tap", "tap0"]. `prefix` precedes it, as in ["nsenter", ...]."""
+        """`arguments` follow the command: ["--tap", "tap0"], or ["--", ...] for QEMU. `prefix` precedes it."""
         memory = ["--mem", mem_mib] if mem_mib else []
         return cls([*prefix, *target.command(folder.config), *memory, *arguments], folder, target=target, **options)
 

@@ -6,6 +6,8 @@ import itertools
 from . import links, packets
 from .packets import Type
 
+BURST_PACKETS = 500
+
 
 class Client:
     def __init__(self, link, version=5):
@@ -27,6 +29,13 @@ class Client:
         """The very next packet. EOFError if the connection ends first."""
         first_byte, = self._input.take(1)
         return packets.parse(self.version, first_byte, self._input.take(packets.read_varint(self._input.take)))
+
+    def receive_burst(self):
+        """The next packet, and those that came with it."""
+        burst = [self.receive()]
+        while not self._input.is_empty() and len(burst) < BURST_PACKETS:
+            burst.append(self.receive())
+        return burst
 
     def expect(self, kind):
         """The next packet, which is of this type. Messages on the way are kept for `message`."""

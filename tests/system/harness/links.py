@@ -44,6 +44,9 @@ class Input:
         self._link = link
         self._held = bytearray()
 
+    def is_empty(self):
+        return not self._held
+
     def take(self, size):
         while len(self._held) < size:
             more = receive_some(self._link)
