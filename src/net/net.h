@@ -8,6 +8,7 @@
 
 #include "base/env.h"
 #include "base/hash.h"
+#include "net/counters.h"
 #include "net/nic.h"
 #include "net/stream.h"
 
@@ -63,3 +64,5 @@ struct instant net_deadline(const struct net *net);
 
 /* Whether this core knows an address at which it can be reached, other than a link-local one. */
 bool net_is_up(const struct net *net);
+
+const struct net_counters *net_counters(const struct net *net);

@@ -1,0 +1,43 @@
+/* TCP (RFC 9293), as the rest of the stack sees it. The edge sees `transport`. */
+#pragma once
+
+#include "base/env.h"
+#include "base/table.h"
+#include "base/timer.h"
+#include "net/ip.h"
+#include "net/rate_limit.h"
+#include "net/stream.h"
+#include "net/tcp_cookie.h"
+
+struct tcp {
+    struct transport transport;
+    struct net *net;
+    struct env *env;
+    struct stream_handler *handler;
+    struct hash_key cookie_key;
+    struct rate_limit reset_limit;
+    struct table connections;
+
+    /* Of connections without traffic. Each list has one timeout, so its first member is due first. */
+    struct list idle;
+    struct list ended;
+    uint32_t ended_count;
+
+    /* Of connections with traffic. */
+    struct timer_wheel timers;
+    struct list scheduled;    /* for the end of the turn */
+    struct list delayed_acks; /* the first is due first */
+    bool device_full;
+};
+
+void tcp_init(struct tcp *tcp, struct net *net);
+void tcp_clear(struct tcp *tcp);
+
+void tcp_receive(struct tcp *tcp, const struct ip_packet *packet);
+
+/* An ICMP error says that `quoted`, which claims to be ours, did not fit a link of `mtu` bytes. */
+void tcp_take_too_big(struct tcp *tcp, const struct ip_packet *quoted, uint32_t mtu);
+
+void tcp_run_timers(struct tcp *tcp);
+void tcp_flush(struct tcp *tcp);
+struct instant tcp_deadline(const struct tcp *tcp);
