@@ -114,7 +114,7 @@ static void take_offer(struct net *net, const struct dhcp_reply *offer)
 static bool same_setup(const struct ipv4_setup *a, const struct ipv4_setup *b)
 {
     return a->mtu == b->mtu && memcmp(&a->address, &b->address, sizeof a->address) == 0 &&
-           memcmp(a->routes.items, b->routes.items, sizeof a->routes.items) == 0;
+           routes_equal(&a->routes, &b->routes);
 }
 
 /* An infinite lease is written as 136 years, and is treated as that. */

@@ -44,6 +44,14 @@ static inline void write_mac(struct writer *out, struct mac mac)
     write_bytes(out, BYTES(mac.bytes, MAC_SIZE));
 }
 
+/* Of a frame that `ethernet_receive` has passed on. */
+static inline struct mac ethernet_sender(const struct nic_received *frame)
+{
+    struct reader in = reader_of(bytes_after(BYTES(frame->data, frame->size), MAC_SIZE));
+
+    return read_mac(&in);
+}
+
 struct mac ethernet_own_mac(const struct net *net);
 void ethernet_receive(struct net *net, const struct nic_received *frame);
 void ethernet_write_header(const struct net *net, struct writer *out, struct mac to, enum ethertype type);

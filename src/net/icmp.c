@@ -76,6 +76,23 @@ static void take_unicast(struct net *net, const struct ip_packet *packet, struct
     }
 }
 
+static bool is_about_the_link(const struct ip_packet *packet, uint8_t type)
+{
+    return packet->protocol == IP_ICMP6 &&
+           (type == ICMP6_LISTENER_QUERY || type == ICMP6_ROUTER_ADVERTISEMENT ||
+            type == ICMP6_NEIGHBOUR_SOLICITATION || type == ICMP6_NEIGHBOUR_ADVERTISEMENT);
+}
+
+static void take_link_message(struct net *net, const struct ip_packet *packet, const struct icmp_message *message)
+{
+    if (!net_is_control_core(net))
+        net_hand_over(net, CONTROL_CORE, packet->frame);
+    else if (message->type == ICMP6_LISTENER_QUERY)
+        mld_take_query(net, packet, message);
+    else
+        ndp_receive(net, packet, message);
+}
+
 void icmp_receive(struct net *net, const struct ip_packet *packet)
 {
     struct reader in = reader_of(packet->payload);
@@ -93,8 +110,12 @@ void icmp_receive(struct net *net, const struct ip_packet *packet)
     if (!ip_verify_checksum(net, packet))
         return;
 
-    if (packet->local_tag == NO_ADDRESS_TAG)
+    if (packet->local_tag == NO_ADDRESS_TAG && !address_is_multicast6(&packet->destination))
         net_drop(net, NET_DROP_NOT_FOR_US);
+    else if (is_about_the_link(packet, message.type))
+        take_link_message(net, packet, &message);
+    else if (packet->local_tag == NO_ADDRESS_TAG) /* answering a group's ping would amplify floods */
+        net_drop(net, NET_DROP_UNSUPPORTED);
     else
         take_unicast(net, packet, message);
 }

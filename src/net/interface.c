@@ -30,6 +30,11 @@ void routes_add_default(struct routes *routes, struct address gateway)
         routes_add(routes, address_is_ipv4(&gateway) ? all4 : (struct prefix){0}, gateway);
 }
 
+bool routes_equal(const struct routes *a, const struct routes *b)
+{
+    return a->count == b->count && memcmp(a->items, b->items, a->count * sizeof a->items[0]) == 0;
+}
+
 static const struct routes *routes_for(const struct interface *interface, const struct address *address)
 {
     return address_is_ipv4(address) ? &interface->routes4 : &interface->routes6;
@@ -51,6 +56,20 @@ const struct address *interface_address_of(const struct interface *interface, ui
     const struct local_address *local = &interface->addresses[tag % TAG_SLOTS];
 
     return local->usable && local->tag == tag ? &local->prefix.address : NULL;
+}
+
+const struct address *interface_source6(const struct interface *interface, bool link_local)
+{
+    const struct address *source = NULL;
+
+    for (unsigned slot = SLOT_LINK_LOCAL; slot < SLOT_COUNT; slot++) {
+        if (!interface->addresses[slot].usable)
+            continue;
+        source = &interface->addresses[slot].prefix.address;
+        if (link_local == (slot == SLOT_LINK_LOCAL))
+            break;
+    }
+    return source;
 }
 
 const struct address *interface_next_hop(const struct interface *interface, const struct address *destination)

@@ -59,12 +59,16 @@ bool address_is_unicast(const struct address *address);
 /* A route that does not fit is left out. */
 void routes_add(struct routes *routes, struct prefix destination, struct address gateway);
 void routes_add_default(struct routes *routes, struct address gateway);
+bool routes_equal(const struct routes *a, const struct routes *b);
 
 /* NO_ADDRESS_TAG unless it is a usable address of ours. */
 uint8_t interface_tag_of(const struct interface *interface, const struct address *address);
 
 /* NULL once that address is gone. */
 const struct address *interface_address_of(const struct interface *interface, uint8_t tag);
+
+/* An IPv6 address of that scope if there is one, or of the other, or NULL. */
+const struct address *interface_source6(const struct interface *interface, bool link_local);
 
 /* The neighbour through which `destination` is reached, or NULL. */
 const struct address *interface_next_hop(const struct interface *interface, const struct address *destination);

@@ -137,6 +137,8 @@ static void probe(struct net *net, struct neighbour *neighbour)
         net_relay(net, CONTROL_CORE, RELAY_QUESTION, BYTES(address, sizeof *address));
     else if (address_is_ipv4(address))
         arp_request(net, address, unicast ? neighbour->mac : MAC_BROADCAST);
+    else
+        ndp_solicit_neighbour(net, address, unicast ? &neighbour->mac : NULL);
 
     neighbour->probes++;
     neighbour->next_probe = instant_plus_ms(net->env->now, PROBE_INTERVAL_MS);

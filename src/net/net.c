@@ -15,7 +15,9 @@ struct net *net_create(struct env *env, const struct net_options *options)
     neighbours_init(net);
     tcp_init(&net->tcp, net);
     if (net_is_control_core(net)) {
+        net->mld.report_at = NEVER;
         dhcp_start(net);
+        autoconf_start(net);
     }
     return net;
 }
@@ -116,6 +118,8 @@ bool net_poll(struct net *net)
 
     if (net_is_control_core(net)) {
         dhcp_run_timers(net);
+        autoconf_run_timers(net);
+        mld_run_timer(net);
     }
     neighbours_run_timers(net);
     tcp_run_timers(&net->tcp);
@@ -137,5 +141,6 @@ struct instant net_deadline(const struct net *net)
         return deadline;
     if (net->uninformed_cores != 0)
         deadline = instant_earlier(deadline, instant_plus_ms(net->env->now, RELAY_RETRY_MS));
+    deadline = instant_earlier(deadline, instant_earlier(net->autoconf.deadline, net->mld.report_at));
     return instant_earlier(deadline, dhcp_deadline(&net->dhcp));
 }

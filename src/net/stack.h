@@ -2,8 +2,10 @@
  * Nothing outside src/net includes this. */
 #pragma once
 
+#include "net/autoconf.h"
 #include "net/dhcp.h"
 #include "net/interface.h"
+#include "net/mld.h"
 #include "net/neighbour.h"
 #include "net/net.h"
 #include "net/rate_limit.h"
@@ -25,6 +27,8 @@ struct net {
     uint64_t uninformed_cores; /* a bit for each that has yet to get the interface as it is now */
     struct list udp_sockets;
     struct dhcp dhcp;
+    struct autoconf autoconf;
+    struct mld mld;
 };
 
 enum relay_kind {
