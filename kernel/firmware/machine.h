@@ -15,6 +15,7 @@
 #define ISA_LINES                16
 #define PCI_SLOTS                32
 #define PCI_PINS                 4
+#define MPIDR_AFFINITY           UINT64_C(0xff00ffffff)
 
 /* A wired interrupt: a global system interrupt on x86_64, an INTID on aarch64. */
 struct line {
@@ -127,6 +128,9 @@ bool machine_option(const struct machine *machine, const char *name, struct byte
 void machine_add_cpu(struct machine *machine, struct machine_cpu cpu);
 void machine_add_virtio(struct machine *machine, struct machine_virtio device);
 void machine_add_seed(struct machine *machine, struct bytes seed);
+
+/* Never forgets a range: with no room left, it also reserves the narrowest gap between two others. */
+void machine_reserve(struct machine *machine, struct range range);
 
 /* Takes `text` up to its first NUL, and the devices that it names as virtio_mmio.device=SIZE@ADDRESS:LINE. */
 void machine_set_command_line(struct machine *machine, struct bytes text);

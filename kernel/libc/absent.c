@@ -1,7 +1,6 @@
 /* What OpenSSL can ask for and a kernel does not have. Each answers as a system without it would. */
 #include <dirent.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
