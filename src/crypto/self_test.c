@@ -180,6 +180,24 @@ static bool test_chacha20_poly1305(struct bench *bench)
                       "08d789385400b8e48b954e64b8af826c");
 }
 
+/* Session tickets use it. SP 800-38A appendix F.2.5 */
+static bool test_aes_cbc(struct bench *bench)
+{
+    struct bytes key = hex(bench, "603deb1015ca71be2b73aef0857d77811f352c073b6108d72d9810a30914dff4");
+    struct bytes iv = hex(bench, "000102030405060708090a0b0c0d0e0f");
+    struct bytes text = hex(bench, "6bc1bee22e409f96e93d7e117393172aae2d8a571e03ac9c9eb76fac45af8e51");
+    EVP_CIPHER *cipher = EVP_CIPHER_fetch(bench->library.context, "AES-256-CBC", NULL);
+    EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
+    int size;
+    bool ok = cipher && context && EVP_EncryptInit_ex2(context, cipher, key.data, iv.data, NULL) == 1 &&
+              EVP_EncryptUpdate(context, bench->output, &size, text.data, (int)text.size) == 1 &&
+              output_is(bench, (size_t)size, "f58c4c04d6e5f1ba779eabfb5f7bfbd69cfc4e967edb808d679f777bc6702c7d");
+
+    EVP_CIPHER_CTX_free(context);
+    EVP_CIPHER_free(cipher);
+    return ok;
+}
+
 static EVP_PKEY *import_key(struct bench *bench, const char *algorithm, OSSL_PARAM first, OSSL_PARAM second)
 {
     OSSL_PARAM parameters[] = {first, second, OSSL_PARAM_END};
@@ -413,6 +431,7 @@ static const char *first_failure(struct bench *bench)
         {"PBKDF2", test_pbkdf2},
         {"AES-GCM", test_aes_gcm},
         {"ChaCha20-Poly1305", test_chacha20_poly1305},
+        {"AES-CBC", test_aes_cbc},
         {"CTR_DRBG", test_drbg},
         {"X25519", test_x25519},
         {"ECDH P-256", test_ecdh_p256},

@@ -63,9 +63,24 @@ static bool set_policy(struct tls_core *core)
            SSL_CTX_set1_groups_list(context, GROUPS) && SSL_CTX_set1_sigalgs_list(context, SIGNATURES);
 }
 
+/* OpenSSL builds its table for each kind of algorithm on first use, and keeps it even if memory ran out
+ * halfway. Making the context and reading the keys use the other kinds; these would wait for a client. */
+static bool build_algorithm_tables(OSSL_LIB_CTX *library)
+{
+    EVP_KEM *encapsulation = EVP_KEM_fetch(library, "ML-KEM-768", NULL);
+    EVP_KEYEXCH *exchange = EVP_KEYEXCH_fetch(library, "X25519", NULL);
+    EVP_SIGNATURE *signature = EVP_SIGNATURE_fetch(library, "ECDSA", NULL);
+    bool built = encapsulation && exchange && signature;
+
+    EVP_KEM_free(encapsulation);
+    EVP_KEYEXCH_free(exchange);
+    EVP_SIGNATURE_free(signature);
+    return built;
+}
+
 static bool open_context(struct tls_core *core)
 {
-    if (!crypto_library_open(&core->library, core->env->random))
+    if (!crypto_library_open(&core->library, core->env->random) || !build_algorithm_tables(core->library.context))
         return false;
     core->context = SSL_CTX_new_ex(core->library.context, NULL, TLS_server_method());
     core->served = sk_X509_new_null();

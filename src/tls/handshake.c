@@ -7,6 +7,8 @@
 #define MAX_CHAIN_SIZE (32 * KIB)
 #define MAX_WRITE_SIZE (16 * KIB)
 
+#define SCARCE_MEMORY_SIZE (256 * KIB)
+
 #define MQTT_CONNECT      0x10
 #define PROXY_HEADER_BYTE '\r'
 
@@ -212,11 +214,13 @@ static void explain_reason(struct tls_handshake *handshake, unsigned long error)
         fail(handshake, TLS_FAILURE_MALFORMED, "bad handshake: %s", text ? text : "no reason given");
 }
 
-/* Empties OpenSSL's queue of errors. Lack of memory can pass for anything, so it overrules the rest. */
+/* Empties OpenSSL's queue of errors. Lack of memory can pass for anything, even for a weak key, and
+ * does not always leave a trace there. So any sign of it overrules the rest. */
 static void explain_errors(struct tls_handshake *handshake)
 {
+    struct heap *heap = handshake->core->env->heap;
+    bool out_of_memory = handshake->failure == TLS_FAILURE_NO_MEMORY || heap->available(heap) < SCARCE_MEMORY_SIZE;
     unsigned long first = 0;
-    bool out_of_memory = handshake->failure == TLS_FAILURE_NO_MEMORY;
 
     for (unsigned long error = ERR_get_error(); error != 0; error = ERR_get_error()) {
         out_of_memory |= ERR_GET_REASON(error) == ERR_R_MALLOC_FAILURE;

@@ -29,6 +29,15 @@ size_t tls_secret_size(const struct tls_records *records)
     return records->tls12 ? algorithm->key_size + algorithm->tls12_iv_size : algorithm->digest_size;
 }
 
+/* An HMAC context remembers its last key, until it is given another. */
+static bool scrub_hmac(EVP_MAC_CTX *hmac)
+{
+    static const uint8_t nothing[1];
+
+    return EVP_MAC_init(hmac, nothing, sizeof nothing, NULL) == 1;
+}
+
+/* It gets its first key here: if memory ran out during that, OpenSSL would crash on the next use. */
 static EVP_MAC_CTX *create_hmac(OSSL_LIB_CTX *library, const char *digest)
 {
     const OSSL_PARAM parameters[] = {
@@ -39,7 +48,7 @@ static EVP_MAC_CTX *create_hmac(OSSL_LIB_CTX *library, const char *digest)
     EVP_MAC_CTX *context = hmac ? EVP_MAC_CTX_new(hmac) : NULL;
 
     EVP_MAC_free(hmac);
-    if (context && EVP_MAC_CTX_set_params(context, parameters) == 1)
+    if (context && EVP_MAC_CTX_set_params(context, parameters) == 1 && scrub_hmac(context))
         return context;
     EVP_MAC_CTX_free(context);
     return NULL;
@@ -159,14 +168,6 @@ static void evict(struct tls_keys *keys, const struct tls_lane *lane)
 {
     if (keys->cache[lane->slot].owner == lane)
         release(&keys->cache[lane->slot]);
-}
-
-/* An HMAC context remembers its last key. Giving it another wipes that first, even if it then fails. */
-static void scrub_hmac(EVP_MAC_CTX *hmac)
-{
-    static const uint8_t nothing[1];
-
-    EVP_MAC_init(hmac, nothing, sizeof nothing, NULL);
 }
 
 /* RFC 8446 section 7.2 */

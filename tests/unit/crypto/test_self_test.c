@@ -1,6 +1,6 @@
+#include "tests/unit/support/test.h"
 #include "crypto/self_test.h"
 #include "tests/unit/support/fake_env.h"
-#include "tests/unit/support/test.h"
 
 static struct fake_env fake;
 
