@@ -1,0 +1,22 @@
+/* The test kernel: the kernel with this folder in place of the broker. test=NAME on its command line picks
+ * a case. One that ends prints "passed", and one that fails panics. tests/system/test_boot.py boots it.
+ */
+#pragma once
+
+#include "kernel/console/console.h"
+#include "kernel/firmware/machine.h"
+
+#define report(...) log_announce(&console_log, __VA_ARGS__)
+
+/* cores.c */
+void case_wake_ups(void);
+void case_timers(void);
+void case_registers(void);
+void case_ticks(void);
+
+/* interrupts.c; these need QEMU's "edu" device. */
+void case_msi(const struct machine *machine);
+void case_wire(const struct machine *machine);
+
+/* faults.c; provokes the fault called `name` on the last core, while the others are busy. */
+void case_fault(struct bytes name);
