@@ -43,7 +43,9 @@ static NORETURN void run(void)
              (size_t)(ranges_total(&booted->ram) + MIB / 2) / MIB);
 
     run_constructors();
-    kernel_serve(booted, physical_view(&map_firmware, booted->module.start, range_size(booted->module)));
+
+    /* Not physical_view, for which 0 means "none": under UEFI, GRUB does put modules there. */
+    kernel_serve(booted, map_firmware.view(&map_firmware, booted->module.start, range_size(booted->module)));
     for (;;)
         core_sleep(NEVER);
 }

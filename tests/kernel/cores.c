@@ -12,12 +12,6 @@
 #define SIGNALS          2000
 #define TICK_MS          100
 
-#if defined(__x86_64__)
-#define IN_VECTOR_REGISTER "+x"
-#else
-#define IN_VECTOR_REGISTER "+w"
-#endif
-
 typedef uint64_t vector __attribute__((vector_size(16)));
 
 struct relay {
@@ -90,12 +84,15 @@ static __attribute__((noinline)) bool keeps_values(const _Atomic unsigned *signa
     uint64_t below = SIGNALS;
 
 #if defined(__x86_64__)
-    __asm__ volatile("mov %0, -64(%%rsp)" : : "r"(below));
-#endif
-    while (*signals < SIGNALS)
-        __asm__ volatile("" : IN_VECTOR_REGISTER(first), IN_VECTOR_REGISTER(second));
-#if defined(__x86_64__)
-    __asm__ volatile("mov -64(%%rsp), %0" : "=r"(below));
+    __asm__ volatile("mov %[below], -64(%%rsp); 1: cmpl %[count], (%[signals]); jb 1b; mov -64(%%rsp), %[below]"
+                     : "+x"(first), "+x"(second), [below] "+r"(below)
+                     : [signals] "r"(signals), [count] "i"(SIGNALS)
+                     : "cc", "memory");
+#else
+    __asm__ volatile("1: ldr w9, [%[signals]]; cmp w9, %[count]; b.lo 1b"
+                     : "+w"(first), "+w"(second)
+                     : [signals] "r"(signals), [count] "i"(SIGNALS)
+                     : "x9", "cc", "memory");
 #endif
     return first[0] == 1 && first[1] == 2 && second[0] == 3 && second[1] == 4 && below == SIGNALS;
 }
