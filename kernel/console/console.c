@@ -47,10 +47,10 @@ static bool append(enum log_level level, struct bytes line)
     spinlock_acquire(&write_lock);
     fits = written - sent + text.size <= limit;
     if (fits) {
-        size_t offset = written % RING_SIZE;
+        size_t start = written;
 
-        bytes_copy(ring + offset, bytes_first(text, RING_SIZE - offset));
-        bytes_copy(ring, bytes_after(text, RING_SIZE - offset));
+        for (size_t index = 0; index < text.size; index++)
+            ring[(start + index) % RING_SIZE] = text.data[index];
         written += text.size;
     }
     spinlock_release(&write_lock);

@@ -17,6 +17,16 @@ struct line machine_pci_line(const struct machine *machine, unsigned slot, unsig
     return (struct line){.number = firmware_line, .active_low = firmware_line >= ISA_LINES};
 }
 
+struct ranges machine_free_ram(const struct machine *machine)
+{
+    struct ranges free = machine->ram;
+
+    for (unsigned index = 0; index < machine->reserved.count; index++)
+        ranges_remove(&free, machine->reserved.at[index]);
+    ranges_remove(&free, machine->module);
+    return free;
+}
+
 /* Takes words off `rest` up to the next one called `name`. */
 static bool next_option(struct bytes *rest, const char *name, struct bytes *value)
 {

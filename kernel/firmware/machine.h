@@ -96,7 +96,7 @@ struct machine {
     const char *loader; /* for the log */
     struct ranges ram;
     struct ranges reserved; /* in RAM, but not ours to allocate */
-    struct range module;    /* the configuration */
+    struct range module;    /* the configuration; it may start at 0 */
     char command_line[MACHINE_COMMAND_LINE_MAX];
     uint8_t seed[MACHINE_SEED_MAX]; /* random bytes from the firmware */
     size_t seed_size;
@@ -120,6 +120,9 @@ struct machine {
 /* Where INTx of a device on the first bus arrives. `pin` and `firmware_line` are its configuration
  * registers Interrupt Pin (INTA is 1) and Interrupt Line. */
 struct line machine_pci_line(const struct machine *machine, unsigned slot, unsigned pin, uint8_t firmware_line);
+
+/* RAM, less what is reserved and the module. The kernel's own image is still in it. */
+struct ranges machine_free_ram(const struct machine *machine);
 
 /* Finds `name` or `name=value` among the words of the command line. */
 bool machine_option(const struct machine *machine, const char *name, struct bytes *value);

@@ -219,11 +219,8 @@ static void set_tables_aside(struct ranges *free)
 
 void map_ram(const struct machine *machine)
 {
-    struct ranges free = machine->ram;
+    struct ranges free = machine_free_ram(machine);
 
-    for (unsigned index = 0; index < machine->reserved.count; index++)
-        ranges_remove(&free, machine->reserved.at[index]);
-    ranges_remove(&free, machine->module);
     ranges_remove(&free, image_part(image_start, image_end));
     ranges_remove(&free, range_of(0, MAP_NULL_GUARD_SIZE));
     set_tables_aside(&free);

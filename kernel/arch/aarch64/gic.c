@@ -42,14 +42,15 @@
 #define GICC_ID          0x3ff
 #define MASK_OPEN        0xf0
 
-#define GICR_WAKER       0x14
-#define GICR_FRAME_SIZE  (64 * KIB)
-#define TYPE_HAS_VIRTUAL 0x02 /* two more frames follow */
-#define TYPE_LAST        0x10
-#define WAKER_SLEEP      0x02
-#define WAKER_ASLEEP     0x04
-#define SYSTEM_REGISTERS 0x7
-#define PFR0_GIC         24
+#define GICR_WAKER          0x14
+#define GICR_FRAME_SIZE     (64 * KIB)
+#define TYPE_HAS_VIRTUAL    0x02 /* two more frames follow */
+#define TYPE_LAST           0x10
+#define WAKER_SLEEP         0x02
+#define WAKER_ASLEEP        0x04
+#define SYSTEM_REGISTERS_ON 0x1
+#define NO_BYPASS           0x6
+#define PFR0_GIC            24
 
 #define V2M_TYPE        0x08
 #define V2M_SET         0x40
@@ -195,7 +196,7 @@ static void init_core_v3(unsigned core)
     if (has_its)
         its_init_core(core, redistributor, address);
 
-    REGISTER_WRITE(icc_sre_el1, SYSTEM_REGISTERS);
+    REGISTER_WRITE(icc_sre_el1, SYSTEM_REGISTERS_ON | NO_BYPASS);
     REGISTER_WRITE(icc_ctlr_el1, 0);
     REGISTER_WRITE(icc_pmr_el1, MASK_OPEN);
     REGISTER_WRITE(icc_igrpen1_el1, 1);
@@ -211,7 +212,7 @@ void gic_init_core(unsigned core)
 
 void gic_silence(void)
 {
-    if (is_v3)
+    if (is_v3 && (REGISTER_READ(icc_sre_el1) & SYSTEM_REGISTERS_ON))
         REGISTER_WRITE(icc_pmr_el1, 0);
     else if (cpu_interface)
         mmio_write32(cpu_interface, GICC_MASK, 0);

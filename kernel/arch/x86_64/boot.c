@@ -43,11 +43,8 @@ static uint32_t low_address(const void *in_image)
 /* The lowest free page. Most often it is under the null guard, where it is of no other use. */
 static struct range find_trampoline_page(const struct machine *machine)
 {
-    struct ranges free = machine->ram;
+    struct ranges free = machine_free_ram(machine);
 
-    for (unsigned index = 0; index < machine->reserved.count; index++)
-        ranges_remove(&free, machine->reserved.at[index]);
-    ranges_remove(&free, machine->module);
     for (uint64_t address = PAGE_SIZE; address < REAL_MODE_RAM_END; address += PAGE_SIZE) {
         if (ranges_contain(&free, range_of(address, PAGE_SIZE)))
             return range_of(address, PAGE_SIZE);

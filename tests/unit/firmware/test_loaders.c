@@ -11,7 +11,10 @@ static struct writer *const out = &memory.out;
 static void write_e820(void)
 {
     static const uint64_t entries[][3] = {
-        {0, 0x9f000, 1}, {4 * GIB, GIB, 1}, {MIB, 63 * MIB, 1}, {63 * MIB, MIB, 2},
+        {0, 0x9f000, 1},
+        {4 * GIB, GIB, 1},
+        {MIB, 63 * MIB, 1},
+        {63 * MIB, MIB, 2},
     };
 
     write_bytes(out, BYTES(entries, sizeof entries));

@@ -7,13 +7,13 @@
 #define READ_NS      700
 
 static uint64_t now_ns;
-static uint64_t state;
+static uint64_t dice;
 static uint64_t reads_per_stall;
 
 static uint64_t draw(uint64_t limit)
 {
-    state = state * UINT64_C(6364136223846793005) + 1442695040888963407;
-    return (state >> 24) % limit;
+    dice = dice * UINT64_C(6364136223846793005) + 1442695040888963407;
+    return (dice >> 24) % limit;
 }
 
 /* The host may stop the vCPU before any read, for up to 1.5 s. */
@@ -46,7 +46,7 @@ static void check(uint64_t seed, uint64_t stall_interval)
     static const struct calibration calibration = {read_tsc, read_pit, UINT16_MAX, PIT_HZ, 10};
     uint64_t hz = TICKS_PER_NS * NS_PER_S;
 
-    state = seed;
+    dice = seed;
     now_ns = draw(NS_PER_S);
     reads_per_stall = stall_interval;
     assert_in_range(calibrate_hz(&calibration), hz - hz / 2000, hz + hz / 2000);
@@ -56,7 +56,7 @@ TEST(an_undisturbed_measurement_takes_two_rounds)
 {
     uint64_t start_ns;
 
-    state = 1;
+    dice = 1;
     start_ns = draw(NS_PER_S);
     check(1, 0);
     assert_in_range(now_ns - start_ns, NS_PER_S / 51, NS_PER_S / 49);
