@@ -27,18 +27,20 @@ static _Atomic unsigned lost_lines;
 static _Atomic uint64_t last_progress_us;
 
 /* Terminals need a carriage return before the newline. */
-static struct bytes render(struct writer out, int64_t unix_time_s, enum log_level level, struct bytes line)
+static struct bytes render(uint8_t memory[TEXT_MAX], int64_t unix_time_s, enum log_level level, struct bytes line)
 {
+    struct writer out = writer_of(memory, TEXT_MAX - 1);
+
     log_render(&out, unix_time_s, level, line);
-    out.size--;
-    write_bytes(&out, BYTES_OF("\r\n"));
-    return writer_bytes(&out);
+    memory[out.size - 1] = '\r';
+    memory[out.size] = '\n';
+    return BYTES(memory, out.size + 1);
 }
 
 static bool append(enum log_level level, struct bytes line)
 {
     uint8_t memory[TEXT_MAX];
-    struct bytes text = render(writer_of(memory, sizeof memory), clock_unix_time_s(clock_now()), level, line);
+    struct bytes text = render(memory, clock_unix_time_s(clock_now()), level, line);
 
     /* Scripts wait for announcements, so the last of the room is kept for them. */
     size_t limit = level == LOG_ANNOUNCEMENT ? RING_SIZE : RING_SIZE - 2 * TEXT_MAX;
@@ -143,7 +145,7 @@ static void write_to_port(struct log *log, enum log_level level, struct bytes li
         send_and_wait(text);
         sent += text.size;
     }
-    send_and_wait(render(writer_of(memory, sizeof memory), 0, level, line));
+    send_and_wait(render(memory, 0, level, line));
 }
 
 struct log *console_seize(void)
