@@ -7,6 +7,7 @@
 
 #include "base/channel.h"
 #include "base/env.h"
+#include "broker/stats.h"
 #include "config/config.h"
 
 struct broker;
@@ -23,3 +24,6 @@ void broker_run(struct broker *broker);
 
 /* An instant that is already reached while there is more to do. */
 struct instant broker_deadline(const struct broker *broker);
+
+/* Valid until the broker next runs or takes a note. */
+const struct broker_stats *broker_stats(struct broker *broker);

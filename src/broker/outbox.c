@@ -1,0 +1,327 @@
+#include "broker/outbox.h"
+
+#include "broker/client.h"
+#include "broker/report.h"
+
+#define HEAP_SHARE      4 /* a quarter */
+#define PACKET_ID_COUNT 65535u
+
+/* A delivery of a message that expires. */
+struct timed_delivery {
+    struct timer timer;
+    struct session *session;
+    struct delivery delivery;
+};
+
+static struct delivery *delivery_of(struct link *link)
+{
+    return link ? CONTAINER_OF(link, struct delivery, link) : NULL;
+}
+
+static struct timed_delivery *timed(struct delivery *delivery)
+{
+    return CONTAINER_OF(delivery, struct timed_delivery, delivery);
+}
+
+/* What it counts for in a quota. */
+static size_t charge_of(const struct delivery *delivery)
+{
+    return sizeof *delivery +
+           (delivery->is_scan ? retained_scan_size(delivery->scan) : message_size(delivery->message));
+}
+
+bool outbox_open(struct broker *broker, struct session *session)
+{
+    struct outbox *outbox;
+
+    if (session->outbox)
+        return true;
+    outbox = HEAP_NEW(broker->heap, struct outbox);
+    if (!outbox)
+        return false;
+    list_init(&outbox->waiting);
+    list_init(&outbox->sent);
+    list_init(&outbox->to_resend);
+    list_init(&outbox->released);
+    session->outbox = outbox;
+    return true;
+}
+
+void outbox_tidy(struct broker *broker, struct session *session)
+{
+    struct outbox *outbox = session->outbox;
+
+    if (!outbox || outbox->in_flight > 0 || outbox_has_waiting(outbox) || id_set_count(&outbox->received) > 0)
+        return;
+    heap_free(broker->heap, outbox);
+    session->outbox = NULL;
+}
+
+struct delivery *delivery_create(struct broker *broker, struct session *session, struct message *message,
+                                 uint32_t id_count)
+{
+    bool expires = message->expires.us != NEVER.us;
+    size_t offset = expires ? offsetof(struct timed_delivery, delivery) : 0;
+    uint8_t *block = heap_alloc(broker->heap, offset + sizeof(struct delivery) + id_count * sizeof(uint32_t));
+    struct delivery *delivery;
+
+    if (!block)
+        return NULL;
+    delivery = (struct delivery *)(block + offset);
+    *delivery = (struct delivery){.message = message_share(message), .id_count = id_count, .has_timer = expires};
+    if (expires) {
+        timed(delivery)->timer = (struct timer){0};
+        timed(delivery)->session = session;
+        timer_set(&broker->delivery_timers, &timed(delivery)->timer, message->expires);
+    }
+    return delivery;
+}
+
+void delivery_free(struct broker *broker, struct delivery *delivery)
+{
+    link_remove(&delivery->link);
+    if (delivery->is_scan)
+        retained_scan_end(broker->retained, delivery->scan);
+    else
+        message_release(delivery->message, broker->heap);
+    if (delivery->has_timer)
+        timer_cancel(&timed(delivery)->timer);
+    heap_free(broker->heap, delivery->has_timer ? (void *)timed(delivery) : delivery);
+}
+
+static void start_waiting(struct outbox *outbox, struct link *before, struct delivery *delivery)
+{
+    link_insert_before(before, &delivery->link);
+    *(delivery->is_scan ? &outbox->scan_bytes : &outbox->waiting_bytes) += charge_of(delivery);
+    outbox->waiting_count += !delivery->is_scan;
+}
+
+static void stop_waiting(struct outbox *outbox, struct delivery *delivery)
+{
+    link_remove(&delivery->link);
+    *(delivery->is_scan ? &outbox->scan_bytes : &outbox->waiting_bytes) -= charge_of(delivery);
+    outbox->waiting_count -= !delivery->is_scan;
+}
+
+void outbox_append(struct session *session, struct delivery *delivery)
+{
+    start_waiting(session->outbox, &session->outbox->waiting.ends, delivery);
+}
+
+void outbox_prepend(struct session *session, struct delivery *delivery)
+{
+    start_waiting(session->outbox, session->outbox->waiting.ends.next, delivery);
+}
+
+bool outbox_append_scan(struct broker *broker, struct session *session, struct bytes filter)
+{
+    struct delivery *delivery = outbox_open(broker, session) ? HEAP_NEW(broker->heap, struct delivery) : NULL;
+    struct retained_scan *scan = delivery ? retained_scan_begin(broker->retained, filter) : NULL;
+
+    if (!scan) {
+        heap_free(broker->heap, delivery);
+        outbox_tidy(broker, session);
+        return false;
+    }
+    delivery->is_scan = true;
+    delivery->scan = scan;
+    outbox_append(session, delivery);
+    return true;
+}
+
+size_t outbox_quota_bytes(const struct broker *broker, const struct session *session)
+{
+    size_t configured = session_limits(broker, session)->queue_bytes;
+
+    return MIN(configured > 0 ? configured : SIZE_MAX, broker->heap->capacity / HEAP_SHARE);
+}
+
+struct delivery *outbox_next(const struct outbox *outbox)
+{
+    if (!outbox)
+        return NULL;
+    return delivery_of(list_first(list_is_empty(&outbox->to_resend) ? &outbox->waiting : &outbox->to_resend));
+}
+
+static uint16_t id_after(uint16_t id)
+{
+    return (uint16_t)(id % PACKET_ID_COUNT + 1);
+}
+
+/* How many identifiers, counting up from `first`, no delivery of the list has; at most `limit`. */
+static uint32_t count_free_ids(const struct list *list, uint16_t first, uint32_t limit)
+{
+    LIST_FOR_EACH (link, list)
+        limit = MIN(limit, (delivery_of(link)->packet_id + PACKET_ID_COUNT - first) % PACKET_ID_COUNT);
+    return limit;
+}
+
+uint16_t outbox_next_packet_id(struct session *session)
+{
+    struct outbox *outbox = session->outbox;
+
+    while (outbox->free_ids == 0) {
+        uint16_t id = id_after(session->last_packet_id);
+
+        outbox->free_ids = count_free_ids(&outbox->released, id, count_free_ids(&outbox->sent, id, PACKET_ID_COUNT));
+        if (outbox->free_ids == 0) /* MQTT-2.2.1-4 */
+            session->last_packet_id = id;
+    }
+    return id_after(session->last_packet_id);
+}
+
+void outbox_drop(struct broker *broker, struct session *session, struct delivery *delivery)
+{
+    if (delivery->packet_id == 0)
+        stop_waiting(session->outbox, delivery);
+    else
+        session->outbox->unacknowledged_bytes -= charge_of(delivery);
+    delivery_free(broker, delivery);
+    outbox_tidy(broker, session);
+}
+
+void outbox_mark_sent(struct broker *broker, struct session *session, struct delivery *delivery)
+{
+    struct outbox *outbox = session->outbox;
+
+    if (delivery->qos == 0) {
+        outbox_drop(broker, session, delivery);
+        return;
+    }
+    if (delivery->packet_id == 0) {
+        stop_waiting(outbox, delivery);
+        delivery->packet_id = outbox_next_packet_id(session);
+        session->last_packet_id = delivery->packet_id;
+        outbox->free_ids--;
+        outbox->unacknowledged_bytes += charge_of(delivery);
+    }
+    if (delivery->has_timer) /* MQTT-4.3.3-7 */
+        timer_cancel(&timed(delivery)->timer);
+    link_remove(&delivery->link);
+    list_append(&outbox->sent, &delivery->link);
+    outbox->in_flight++;
+}
+
+/* Clients answer in order (section 4.6), so it is nearly always the first. */
+static struct delivery *find(struct broker *broker, const struct list *list, uint16_t packet_id)
+{
+    LIST_FOR_EACH (link, list) {
+        if (delivery_of(link)->packet_id == packet_id)
+            return delivery_of(link);
+        broker->effort++;
+    }
+    return NULL;
+}
+
+static void complete(struct broker *broker, struct session *session, struct delivery *delivery)
+{
+    if (delivery->message)
+        session->outbox->unacknowledged_bytes -= charge_of(delivery);
+    session->outbox->in_flight--;
+    delivery_free(broker, delivery);
+    outbox_tidy(broker, session);
+}
+
+static void release(struct broker *broker, struct outbox *outbox, struct delivery *delivery)
+{
+    outbox->unacknowledged_bytes -= charge_of(delivery);
+    message_release(delivery->message, broker->heap);
+    delivery->message = NULL;
+    link_remove(&delivery->link);
+    list_append(&outbox->released, &delivery->link);
+}
+
+/* A client may answer, on a new connection, what it was sent on the last. */
+static struct delivery *find_unacknowledged(struct broker *broker, struct session *session, uint16_t packet_id,
+                                            uint8_t qos)
+{
+    struct delivery *sent = find(broker, &session->outbox->sent, packet_id);
+    struct delivery *delivery = sent ? sent : find(broker, &session->outbox->to_resend, packet_id);
+
+    if (!delivery || delivery->qos != qos)
+        return NULL;
+    if (!sent)
+        outbox_mark_sent(broker, session, delivery);
+    return delivery;
+}
+
+bool outbox_acknowledge(struct broker *broker, struct session *session, enum mqtt_type type, uint16_t packet_id,
+                        bool failed)
+{
+    struct outbox *outbox = session->outbox;
+    struct delivery *delivery;
+
+    if (!outbox)
+        return false;
+    if (type == MQTT_PUBCOMP)
+        delivery = find(broker, &outbox->released, packet_id);
+    else
+        delivery = find_unacknowledged(broker, session, packet_id, type == MQTT_PUBACK ? 1 : 2);
+    if (!delivery) /* A PUBREC may come twice. */
+        return type == MQTT_PUBREC && find(broker, &outbox->released, packet_id);
+
+    if (type == MQTT_PUBREC && !failed) /* MQTT-4.3.3-4 */
+        release(broker, outbox, delivery);
+    else
+        complete(broker, session, delivery);
+    return true;
+}
+
+void outbox_rewind(struct outbox *outbox)
+{
+    while (!list_is_empty(&outbox->sent)) {
+        struct link *last = outbox->sent.ends.previous;
+
+        link_remove(last);
+        list_prepend(&outbox->to_resend, last);
+        outbox->in_flight--;
+    }
+}
+
+bool outbox_note_received(struct broker *broker, struct session *session, uint16_t packet_id)
+{
+    bool noted = outbox_open(broker, session) && id_set_add(&session->outbox->received, broker->heap, packet_id);
+
+    outbox_tidy(broker, session);
+    return noted;
+}
+
+bool outbox_forget_received(struct broker *broker, struct session *session, uint16_t packet_id)
+{
+    bool found = session->outbox && id_set_remove(&session->outbox->received, broker->heap, packet_id);
+
+    outbox_tidy(broker, session);
+    return found;
+}
+
+void outbox_discard_one(struct broker *broker, struct session *session)
+{
+    struct outbox *outbox = session->outbox;
+
+    id_set_clear(&outbox->received, broker->heap);
+    if (outbox_has_waiting(outbox))
+        outbox_drop(broker, session, outbox_next(outbox));
+    else if (!list_is_empty(&outbox->sent))
+        complete(broker, session, delivery_of(outbox->sent.ends.next));
+    else if (!list_is_empty(&outbox->released))
+        complete(broker, session, delivery_of(outbox->released.ends.next));
+    else
+        outbox_tidy(broker, session);
+}
+
+bool outboxes_expire_one(struct broker *broker)
+{
+    struct timer *timer = timer_wheel_take_expired(&broker->delivery_timers, broker->env->now);
+    struct timed_delivery *expired;
+    struct session *session;
+
+    if (!timer)
+        return false;
+    expired = CONTAINER_OF(timer, struct timed_delivery, timer);
+    session = expired->session;
+    report_drop(broker, session, DROPPED_EXPIRED, message_topic(expired->delivery.message)); /* MQTT-3.3.2-5 */
+    outbox_drop(broker, session, &expired->delivery);
+    if (session->client) /* It may have been in the way of others. */
+        client_wake(broker, session->client);
+    return true;
+}

@@ -1,0 +1,100 @@
+/* A session's messages: those that wait, those in flight, and the QoS 2 publishes it has yet to release.
+ *
+ * Every step of QoS 1 and 2 (section 4.3) that changes a session is a function here, and none sends
+ * anything. The outbox exists only while it holds something, so any call that removes may free it.
+ *
+ *     waiting ─▶ sent ─▶ released (QoS 2) ─▶ gone
+ *                 ▼ ▲
+ *               to_resend, after a reconnection
+ */
+#pragma once
+
+#include "broker/id_set.h"
+#include "broker/retained.h"
+#include "broker/session.h"
+
+/* One message for one session. Or a scan, which keeps its place in the queue for all that it will find. */
+struct delivery {
+    struct link link;
+    union {
+        struct message *message; /* NULL once released */
+        struct retained_scan *scan;
+    };
+    uint32_t id_count;
+    uint16_t packet_id; /* 0 while it waits */
+    uint8_t qos;
+    bool retain : 1;
+    bool is_scan : 1;
+    bool has_timer : 1;
+    uint32_t ids[]; /* subscription identifiers */
+};
+
+struct outbox {
+    struct list waiting;
+    struct list sent;
+    struct list to_resend;
+    struct list released;
+    size_t waiting_bytes; /* of messages */
+    size_t scan_bytes;
+    size_t unacknowledged_bytes; /* sent, or to be resent */
+    uint32_t waiting_count;      /* without scans */
+    uint32_t in_flight;          /* sent or released */
+    uint32_t free_ids;           /* how many after the session's last are known to be unused */
+    struct id_set received;
+};
+
+/* Makes sure that there is an outbox. If nothing is put in it, outbox_tidy must follow. */
+MUST_USE bool outbox_open(struct broker *broker, struct session *session);
+void outbox_tidy(struct broker *broker, struct session *session);
+
+/* Takes a reference. The caller sets the QoS, the retain flag and the identifiers. NULL without memory. */
+MUST_USE struct delivery *delivery_create(struct broker *broker, struct session *session, struct message *message,
+                                          uint32_t id_count);
+
+/* For one that was never queued. */
+void delivery_free(struct broker *broker, struct delivery *delivery);
+
+/* The outbox is open. */
+void outbox_append(struct session *session, struct delivery *delivery);
+void outbox_prepend(struct session *session, struct delivery *delivery);
+
+/* False without memory. */
+MUST_USE bool outbox_append_scan(struct broker *broker, struct session *session, struct bytes filter);
+
+/* The role's quota in bytes, or a part of the heap if that is less, so that no one session can fill it. */
+size_t outbox_quota_bytes(const struct broker *broker, const struct session *session);
+
+static inline bool outbox_has_waiting(const struct outbox *outbox)
+{
+    return outbox && !(list_is_empty(&outbox->waiting) && list_is_empty(&outbox->to_resend));
+}
+
+/* What is to be sent next, or NULL. */
+struct delivery *outbox_next(const struct outbox *outbox);
+
+/* The packet identifier that the next waiting message is to have. Fewer than 65,535 are in use. */
+uint16_t outbox_next_packet_id(struct session *session);
+
+/* outbox_next has been sent, with that identifier unless it had one. QoS 0 is then forgotten. */
+void outbox_mark_sent(struct broker *broker, struct session *session, struct delivery *delivery);
+
+/* Forgets one that waits or is to be resent. */
+void outbox_drop(struct broker *broker, struct session *session, struct delivery *delivery);
+
+/* Takes a PUBACK, PUBREC or PUBCOMP. False if no message awaits it. */
+bool outbox_acknowledge(struct broker *broker, struct session *session, enum mqtt_type type, uint16_t packet_id,
+                        bool failed);
+
+/* For a new connection: what was sent is to be sent again (MQTT-4.4.0-1). */
+void outbox_rewind(struct outbox *outbox);
+
+/* QoS 2 publishes from the client, from PUBLISH to PUBREL. The first is false without memory, the
+ * second if there is no such publish. */
+MUST_USE bool outbox_note_received(struct broker *broker, struct session *session, uint16_t packet_id);
+bool outbox_forget_received(struct broker *broker, struct session *session, uint16_t packet_id);
+
+/* A step towards no outbox. */
+void outbox_discard_one(struct broker *broker, struct session *session);
+
+/* Drops one waiting message, of any session, that has expired. False if there is none. */
+bool outboxes_expire_one(struct broker *broker);

@@ -1,0 +1,359 @@
+#include "broker/output.h"
+
+#include "broker/aliases.h"
+#include "broker/outbox.h"
+#include "broker/report.h"
+
+/* A client that writes without reading is served until this much waits for it. */
+#define REPLIES_MAX_BYTES (1 * MIB)
+
+#define VERDICT_MAX 160
+
+/* A large message goes in notes of this size, which suit the channel's batches. */
+#define STREAM_NOTE_BYTES (32 * KIB - 64)
+
+/* A PUBLISH for one client. */
+struct outgoing {
+    const struct mqtt_content *content;
+    struct mqtt_envelope envelope;
+    struct mqtt_publish_sizes sizes;
+};
+
+static size_t window_room(const struct client *client)
+{
+    return client->sent_bytes < NOTE_WINDOW ? NOTE_WINDOW - client->sent_bytes : 0;
+}
+
+static uint8_t *add_data(struct broker *broker, struct client *client, size_t size)
+{
+    uint8_t *room = channel_add(client_channel(broker, client), NOTE_DATA, client_handle(client), size);
+
+    if (room)
+        client->sent_bytes += (uint32_t)size;
+    return room;
+}
+
+static bool send_bytes(struct broker *broker, struct client *client, struct bytes bytes)
+{
+    uint8_t *room = bytes.size > 0 ? add_data(broker, client, bytes.size) : NULL;
+
+    if (room)
+        bytes_copy(room, bytes);
+    return room || bytes.size == 0;
+}
+
+bool output_is_choked(struct broker *broker, const struct client *client)
+{
+    size_t size = client->activity ? buffer_size(&client->activity->replies) : 0;
+
+    return size >= REPLIES_MAX_BYTES || (size > 0 && !heap_can_spare(broker->heap, size));
+}
+
+void output_reply(struct broker *broker, struct client *client, struct bytes packet)
+{
+    if (client->ended)
+        return;
+    if (packet.size > client->max_packet_bytes) { /* MQTT-3.1.2-24 */
+        client_close(broker, client, MQTT_PACKET_TOO_LARGE, "a reply is above the client's maximum packet size");
+        return;
+    }
+    if (!output_is_pending(client) && window_room(client) > 0 && send_bytes(broker, client, packet))
+        return;
+    if (!client_activate(broker, client) || !buffer_append(&client->activity->replies, broker->heap, packet))
+        client_close(broker, client, MQTT_SERVER_BUSY, "out of memory");
+}
+
+/* MQTT-3.4.2-2, MQTT-3.14.2-3: the reason string is left out if the packet is too large with it. */
+static struct bytes encode_verdict(uint8_t memory[VERDICT_MAX], const struct client *client, enum mqtt_type type,
+                                   uint16_t packet_id, enum mqtt_reason reason, const char *why)
+{
+    struct writer out = writer_of(memory, MIN((uint32_t)VERDICT_MAX, client->max_packet_bytes));
+
+    mqtt_write_verdict(&out, client->version, type, packet_id, reason, why ? bytes_from_string(why) : NO_BYTES);
+    if (out.failed) {
+        out = writer_of(memory, VERDICT_MAX);
+        mqtt_write_verdict(&out, client->version, type, packet_id, reason, NO_BYTES);
+    }
+    return writer_bytes(&out);
+}
+
+void output_acknowledge(struct broker *broker, struct client *client, enum mqtt_type type, uint16_t packet_id,
+                        enum mqtt_reason reason, const char *why)
+{
+    uint8_t memory[VERDICT_MAX];
+
+    if (!client->wants_reason_strings) /* MQTT-3.1.2-29 */
+        why = NULL;
+    output_reply(broker, client, encode_verdict(memory, client, type, packet_id, reason, why));
+}
+
+static void choose_alias(struct broker *broker, const struct client *client, struct outgoing *outgoing)
+{
+    struct outgoing aliased = *outgoing;
+    struct mqtt_envelope *envelope = &aliased.envelope;
+
+    envelope->alias = aliases_choose(client->aliases, &broker->key, client->alias_maximum, outgoing->content->topic);
+    if (envelope->alias == 0)
+        return;
+    envelope->omit_topic = aliases_get(client->aliases, ALIAS_OUTGOING, envelope->alias).size > 0;
+    aliased.sizes = mqtt_measure_publish(aliased.content, envelope);
+    if (aliased.sizes.packet <= client->max_packet_bytes)
+        *outgoing = aliased;
+}
+
+/* Completes the envelope. False if the packet is too large for the client (MQTT-3.1.2-25). */
+static bool address(struct broker *broker, const struct client *client, const struct publication *publication,
+                    struct outgoing *outgoing)
+{
+    outgoing->content = &publication->content;
+    outgoing->envelope.version = client->version;
+    if (publication->expires.us != NEVER.us) { /* MQTT-3.3.2-6 */
+        uint64_t left_us = instant_us_between(broker->env->now, publication->expires);
+
+        outgoing->envelope.expires = true;
+        outgoing->envelope.expiry_s = (uint32_t)((left_us + US_PER_S - 1) / US_PER_S);
+    }
+    outgoing->sizes = mqtt_measure_publish(outgoing->content, &outgoing->envelope);
+    if (client->alias_maximum > 0)
+        choose_alias(broker, client, outgoing);
+    return outgoing->sizes.packet <= client->max_packet_bytes;
+}
+
+/* Sends the head, and the tail too if `whole`. False without memory. */
+static bool send_publish(struct broker *broker, struct client *client, const struct outgoing *outgoing, bool whole)
+{
+    const struct mqtt_envelope *envelope = &outgoing->envelope;
+    size_t size = outgoing->sizes.packet - (whole ? 0 : outgoing->sizes.tail);
+    struct writer out = writer_of(add_data(broker, client, size), size);
+
+    if (!out.data)
+        return false;
+    mqtt_write_publish_head(&out, outgoing->content, envelope, &outgoing->sizes);
+    if (whole)
+        mqtt_write_publish_tail(&out, outgoing->content, envelope->version);
+    broker->stats.messages_sent++;
+
+    /* If the alias cannot be remembered, the topic is spelled out again next time. */
+    if (envelope->alias > 0 && !envelope->omit_topic)
+        (void)aliases_set(&client->aliases, broker->heap, (uint16_t)broker->config->limits.topic_aliases,
+                          ALIAS_OUTGOING, envelope->alias, outgoing->content->topic);
+    return true;
+}
+
+static bool fits_one_note(const struct client *client, const struct outgoing *outgoing)
+{
+    return outgoing->sizes.packet <= MIN(window_room(client), STREAM_NOTE_BYTES);
+}
+
+bool output_try_direct(struct broker *broker, struct client *client, const struct publication *publication, bool retain,
+                       uint32_t subscription_id)
+{
+    struct outgoing outgoing = {
+        .envelope = {.retain = retain,
+                     .subscription_ids = &subscription_id,
+                     .subscription_id_count = subscription_id > 0},
+    };
+
+    if (output_is_pending(client) || outbox_has_waiting(client->session->outbox))
+        return false;
+    if (!address(broker, client, publication, &outgoing)) {
+        report_drop(broker, client->session, DROPPED_TOO_LARGE, publication->content.topic);
+        return true;
+    }
+    return fits_one_note(client, &outgoing) && send_publish(broker, client, &outgoing, true);
+}
+
+/* The functions from here to output_send are false without memory. */
+
+static bool send_stream(struct broker *broker, struct client *client, size_t limit)
+{
+    struct activity *activity = client->activity;
+    struct bytes piece = bytes_first(message_tail(activity->streaming, activity->unstreamed_bytes), limit);
+
+    if (!send_bytes(broker, client, piece))
+        return false;
+    activity->unstreamed_bytes -= piece.size;
+    if (activity->unstreamed_bytes == 0) {
+        message_release(activity->streaming, broker->heap);
+        activity->streaming = NULL;
+    }
+    return true;
+}
+
+static bool send_replies(struct broker *broker, struct client *client, size_t limit)
+{
+    struct bytes piece = bytes_first(buffer_bytes(&client->activity->replies), limit);
+
+    if (!send_bytes(broker, client, piece))
+        return false;
+    buffer_consume(&client->activity->replies, broker->heap, piece.size);
+    return true;
+}
+
+/* A PUBLISH is begun only when no reply waits, so the two are never both in the middle of a packet. */
+static bool send_pending(struct broker *broker, struct client *client, size_t limit)
+{
+    limit = MIN(limit, STREAM_NOTE_BYTES);
+    return client->activity->streaming ? send_stream(broker, client, limit) : send_replies(broker, client, limit);
+}
+
+static bool drop(struct broker *broker, struct session *session, struct delivery *delivery, enum broker_drop cause)
+{
+    report_drop(broker, session, cause, message_topic(delivery->message));
+    outbox_drop(broker, session, delivery);
+    return true;
+}
+
+static bool send_delivery(struct broker *broker, struct client *client, struct delivery *delivery)
+{
+    struct session *session = client->session;
+    struct publication publication = publication_of(delivery->message);
+    bool again = delivery->packet_id != 0;
+    struct outgoing outgoing = {
+        .envelope.qos = delivery->qos,
+        .envelope.retain = delivery->retain,
+        .envelope.duplicate = again, /* MQTT-3.3.1-1 */
+        .envelope.packet_id = again || delivery->qos == 0 ? delivery->packet_id : outbox_next_packet_id(session),
+        .envelope.subscription_ids = delivery->ids,
+        .envelope.subscription_id_count = delivery->id_count,
+    };
+    bool whole;
+
+    if (!again && message_has_expired(delivery->message, broker->env->now))
+        return drop(broker, session, delivery, DROPPED_EXPIRED);
+    if (!address(broker, client, &publication, &outgoing))
+        return drop(broker, session, delivery, DROPPED_TOO_LARGE);
+
+    whole = fits_one_note(client, &outgoing) || outgoing.sizes.tail == 0;
+    if ((!whole && !client_activate(broker, client)) || !send_publish(broker, client, &outgoing, whole))
+        return false;
+    if (!whole) {
+        client->activity->streaming = message_share(delivery->message);
+        client->activity->unstreamed_bytes = outgoing.sizes.tail;
+    }
+    outbox_mark_sent(broker, session, delivery);
+    return true;
+}
+
+static bool queue_retained(struct broker *broker, struct session *session, const struct subscription *subscription,
+                           struct message *message)
+{
+    struct acl_client who = session_who(session);
+    struct delivery *delivery;
+
+    if (subscription->screened && !acl_check(broker->config, &who, ACL_RECEIVE, message_topic(message)).allowed)
+        return true;
+    delivery = delivery_create(broker, session, message, subscription->id > 0);
+    if (!delivery)
+        return false;
+    delivery->qos = MIN(message->qos, subscription->qos);
+    delivery->retain = true; /* MQTT-3.3.1-9 */
+    if (subscription->id > 0)
+        delivery->ids[0] = subscription->id;
+    outbox_prepend(session, delivery);
+    return true;
+}
+
+/* Puts what the scan finds next in front of it. It ends early if its subscription has (MQTT-3.10.4-2). */
+static bool advance_scan(struct broker *broker, struct session *session, struct delivery *place)
+{
+    struct mqtt_filter filter = {.topics = retained_scan_filter(place->scan)};
+    struct subscription *subscription = subscriptions_find(broker->subscriptions, &session->subscriptions, &filter);
+    struct message *message;
+
+    if (!subscription || retained_scan_is_finished(place->scan)) {
+        outbox_drop(broker, session, place);
+        return true;
+    }
+    message = retained_scan_current(place->scan);
+    if (message && !queue_retained(broker, session, subscription, message))
+        return false;
+    do {
+        retained_scan_advance(broker->retained, place->scan);
+        broker->effort++;
+    } while (!message && !retained_scan_is_finished(place->scan) && !retained_scan_current(place->scan) &&
+             !broker_is_spent(broker));
+    return true;
+}
+
+/* MQTT-3.3.4-9. What is in flight is also kept within the quota, since a client need never acknowledge it. */
+static bool may_send(struct broker *broker, const struct client *client, const struct delivery *delivery)
+{
+    const struct outbox *outbox = client->session->outbox;
+
+    if (delivery->is_scan || delivery->qos == 0)
+        return true;
+    if (outbox->in_flight >= client->receive_maximum)
+        return false;
+    return delivery->packet_id != 0 || outbox->unacknowledged_bytes < outbox_quota_bytes(broker, client->session);
+}
+
+void output_send(struct broker *broker, struct client *client)
+{
+    /* Each call takes one step whatever the effort so far, so that a wide fan-out leaves nothing queued. */
+    for (bool first = true; client->accepted && !client->ended && window_room(client) > 0; first = false) {
+        struct delivery *next = outbox_next(client->session->outbox);
+        bool sent;
+
+        if (!output_is_pending(client) && !(next && may_send(broker, client, next)))
+            return;
+        if (!first && broker_is_spent(broker)) {
+            client_wake(broker, client);
+            return;
+        }
+        if (output_is_pending(client))
+            sent = send_pending(broker, client, window_room(client));
+        else if (next->is_scan)
+            sent = advance_scan(broker, client->session, next);
+        else
+            sent = send_delivery(broker, client, next);
+        if (!sent) {
+            client_retry(broker, client);
+            return;
+        }
+        broker->effort++;
+        pace_note_drained(client);
+    }
+}
+
+/* False if the client is left in the middle of a packet. */
+static bool flush_pending(struct broker *broker, struct client *client)
+{
+    if (client->activity && client->activity->unstreamed_bytes > NOTE_WINDOW)
+        return false;
+    while (output_is_pending(client)) {
+        if (!send_pending(broker, client, SIZE_MAX))
+            return false;
+    }
+    return true;
+}
+
+void output_last_words(struct broker *broker, struct client *client, enum mqtt_reason reason, const char *why)
+{
+    uint8_t memory[VERDICT_MAX];
+    struct writer refusal = writer_of(memory, sizeof memory);
+    struct bytes words = NO_BYTES;
+
+    if (!flush_pending(broker, client) || !mqtt_is_error(reason))
+        return;
+    if (!client->accepted) { /* MQTT-3.14.0-1 */
+        mqtt_write_refusal(&refusal, client->version, reason);
+        words = writer_bytes(&refusal);
+    } else if (client->version == MQTT_VERSION_5) {
+        words = encode_verdict(memory, client, MQTT_DISCONNECT, 0, reason, why);
+    }
+    if (words.size <= client->max_packet_bytes)
+        send_bytes(broker, client, words);
+}
+
+void output_abandon(struct broker *broker, struct client *client)
+{
+    struct activity *activity = client->activity;
+
+    if (!activity)
+        return;
+    buffer_clear(&activity->replies, broker->heap);
+    message_release(activity->streaming, broker->heap);
+    activity->streaming = NULL;
+    activity->unstreamed_bytes = 0;
+}

@@ -1,0 +1,39 @@
+/* All that the broker sends to a client, within the window of its edge (base/notes.h).
+ *
+ * Replies go before queued messages, but never into the middle of one. The window is passed only by
+ * the head of a PUBLISH, by one reply, and by the last words.
+ */
+#pragma once
+
+#include "broker/client.h"
+
+/* Whether part of a message, or a reply, waits for the window. */
+static inline bool output_is_pending(const struct client *client)
+{
+    return client->activity && (client->activity->streaming || buffer_size(&client->activity->replies) > 0);
+}
+
+/* Whether so many replies wait that no packet which needs another may be taken. */
+bool output_is_choked(struct broker *broker, const struct client *client);
+
+/* Every reply and acknowledgement goes through here. A reply is never dropped: without memory for it,
+ * the client is ended. */
+void output_reply(struct broker *broker, struct client *client, struct bytes packet);
+
+/* PUBACK, PUBREC, PUBREL or PUBCOMP. `why` may be NULL, and is left out if the client cannot take it. */
+void output_acknowledge(struct broker *broker, struct client *client, enum mqtt_type type, uint16_t packet_id,
+                        enum mqtt_reason reason, const char *why);
+
+/* Sends a message at QoS 0 straight from where it is, if nothing is ahead of it and it fits the window.
+ * False if it has to be queued. `subscription_id` may be 0. */
+MUST_USE bool output_try_direct(struct broker *broker, struct client *client, const struct publication *publication,
+                                bool retain, uint32_t subscription_id);
+
+/* Sends what the window and the client's Receive Maximum allow. */
+void output_send(struct broker *broker, struct client *client);
+
+/* Sends the replies that wait and, for an error, a DISCONNECT or a refusing CONNACK, as far as that can be done. */
+void output_last_words(struct broker *broker, struct client *client, enum mqtt_reason reason, const char *why);
+
+/* Frees what waits for the window. */
+void output_abandon(struct broker *broker, struct client *client);

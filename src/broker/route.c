@@ -1,0 +1,299 @@
+#include "broker/route.h"
+
+#include "broker/outbox.h"
+#include "broker/output.h"
+#include "broker/report.h"
+#include "broker/targets.h"
+
+/* What is to happen to one target. */
+enum fate {
+    FATE_NOTHING,
+    FATE_DELIVER,
+    FATE_DROP_LAGGING,
+    FATE_DROP_QUEUE_FULL,
+    FATE_DROP_MEMORY,
+    FATE_DISCONNECT,
+};
+
+struct routing {
+    struct broker *broker;
+    struct publication *publication;
+    struct session *sender;
+    unsigned options;
+    bool retains;
+    bool has_idle_target;
+    struct session *slowest;          /* of the targets that are behind, if the sender can wait */
+    enum broker_refusal refusal;      /* of the publish; REFUSAL_COUNT if none, here and below */
+    enum broker_refusal not_retained; /* of just keeping it */
+};
+
+#define FOR_EACH_TARGET(name, broker)                                                                   \
+    for (struct target *name = (broker)->targets->items, *name##_end = name + (broker)->targets->count; \
+         name < name##_end; name++)
+
+static bool is_over_quota(const struct routing *routing, const struct target *target)
+{
+    const struct outbox *outbox = target->session->outbox;
+    uint32_t quota_messages = session_limits(routing->broker, target->session)->queue_messages;
+
+    /* An empty queue takes a message of any size. */
+    if (!outbox || outbox->waiting_count == 0)
+        return false;
+
+    /* A burst of wills is no fault of a subscriber that is reading, so then only the bytes count. */
+    if (quota_messages > 0 && outbox->waiting_count >= quota_messages && target->state != PACE_BEHIND)
+        return true;
+    return outbox->waiting_bytes + sizeof(struct delivery) + publication_size(routing->publication) >
+           outbox_quota_bytes(routing->broker, target->session);
+}
+
+/* For a message that would stay, since nobody is going to wait for this target. */
+static enum fate fate_in_queue(struct routing *routing, const struct target *target)
+{
+    const struct session *session = target->session;
+    bool full = is_over_quota(routing, target);
+    bool may_refuse = target->qos > 0 && (routing->options & ROUTE_MAY_REFUSE);
+
+    if (!full && heap_can_spare(routing->broker->heap, publication_size(routing->publication)))
+        return FATE_DELIVER;
+    if (target->qos > 0 && session->expiry_s == 0)
+        return FATE_DISCONNECT;
+    if (may_refuse && !full)
+        routing->refusal = REFUSED_PUBLISH_MEMORY;
+    else if (may_refuse && session_limits(routing->broker, session)->queue_full == QUEUE_FULL_REFUSE)
+        routing->refusal = REFUSED_PUBLISH_QUEUE_FULL;
+    return full ? FATE_DROP_QUEUE_FULL : FATE_DROP_MEMORY;
+}
+
+static enum fate decide_fate(struct routing *routing, const struct target *target)
+{
+    struct session *session = target->session;
+
+    switch (target->state) {
+    case PACE_BEHIND:
+        if (!(routing->options & ROUTE_MAY_PAUSE))
+            return fate_in_queue(routing, target);
+        if (!routing->slowest || session->outbox->waiting_bytes > routing->slowest->outbox->waiting_bytes)
+            routing->slowest = session;
+        return FATE_NOTHING;
+    case PACE_LAGGING:
+        if (target->qos == 0 && pace_buffer_is_full(routing->broker, session))
+            return FATE_DROP_LAGGING;
+        return fate_in_queue(routing, target);
+    case PACE_OFFLINE:
+        return target->qos > 0 ? fate_in_queue(routing, target) : FATE_NOTHING;
+    default:
+        routing->has_idle_target |= target->state == PACE_IDLE;
+        return FATE_DELIVER;
+    }
+}
+
+static void decide_retaining(struct routing *routing)
+{
+    const struct publication *publication = routing->publication;
+    struct identity identity = session_who(routing->sender).identity;
+    enum retained_room room =
+        retained_check_room(routing->broker->retained, publication->content.topic, publication_size(publication),
+                            &identity, session_limits(routing->broker, routing->sender)->retained);
+
+    routing->retains = room == RETAINED_FITS;
+
+    /* Closing on a client that is over its quota would only have it send the same again, for ever. */
+    if (room == RETAINED_OVER_QUOTA)
+        *(routing->options & ROUTE_HEARS_REASON ? &routing->refusal : &routing->not_retained) = REFUSED_RETAIN_QUOTA;
+    else if (room == RETAINED_NO_MEMORY)
+        *(routing->options & ROUTE_MAY_REFUSE ? &routing->refusal : &routing->not_retained) = REFUSED_RETAIN_MEMORY;
+}
+
+static void decide(struct routing *routing)
+{
+    const struct publication *publication = routing->publication;
+
+    FOR_EACH_TARGET(target, routing->broker)
+    {
+        if (!target->session)
+            continue;
+        target->qos = MIN(target->qos, publication->qos); /* MQTT-3.8.4-8 */
+        target->state = pace_state_of(routing->broker, target->session);
+        target->fate = decide_fate(routing, target);
+    }
+    if (publication->retain && publication->content.payload.size > 0)
+        decide_retaining(routing);
+}
+
+/* MQTT-3.3.1-12, MQTT-3.3.1-13 */
+static bool retain_flag(const struct routing *routing, const struct target *target)
+{
+    return routing->publication->retain && target->retain_as_published;
+}
+
+static bool make_delivery(const struct routing *routing, struct target *target)
+{
+    struct broker *broker = routing->broker;
+    struct message *message = publication_keep(routing->publication, broker->heap);
+
+    if (!message || !outbox_open(broker, target->session))
+        return false;
+    target->delivery =
+        delivery_create(broker, target->session, message, targets_list_ids(broker->targets, target, NULL));
+    if (!target->delivery)
+        return false;
+    target->delivery->qos = target->qos;
+    target->delivery->retain = retain_flag(routing, target);
+    targets_list_ids(broker->targets, target, target->delivery->ids);
+    return true;
+}
+
+/* The last thing that it does is the first that cannot be undone. */
+static bool prepare(const struct routing *routing)
+{
+    struct broker *broker = routing->broker;
+    struct identity identity;
+
+    if (routing->publication->qos > 0) {
+        FOR_EACH_TARGET(target, broker)
+        {
+            if (target->fate == FATE_DELIVER && target->qos > 0 && !make_delivery(routing, target))
+                return false;
+        }
+    }
+    if (!routing->retains)
+        return true;
+    identity = session_who(routing->sender).identity;
+    return publication_keep(routing->publication, broker->heap) &&
+           retained_put(broker->retained, routing->publication->kept, &identity);
+}
+
+static void undo_preparation(struct broker *broker)
+{
+    FOR_EACH_TARGET(target, broker)
+    {
+        if (target->delivery)
+            delivery_free(broker, target->delivery);
+        if (target->session)
+            outbox_tidy(broker, target->session);
+    }
+}
+
+static void deliver(const struct routing *routing, struct target *target)
+{
+    struct broker *broker = routing->broker;
+    struct session *session = target->session;
+    struct client *client = session->client;
+    bool online = client && !client->ended;
+
+    if (!target->delivery) { /* QoS 0 */
+        if (!online ||
+            (target->more_ids == 0 && output_try_direct(broker, client, routing->publication,
+                                                        retain_flag(routing, target), target->subscription_id)))
+            return;
+        if (!make_delivery(routing, target)) {
+            report_drop(broker, session, DROPPED_MEMORY, routing->publication->content.topic);
+            outbox_tidy(broker, session);
+            return;
+        }
+        outbox_append(session, target->delivery);
+    }
+    if (online) {
+        output_send(broker, client);
+        pace_review(broker, client);
+    }
+}
+
+static void meet_fate(const struct routing *routing, struct target *target)
+{
+    struct broker *broker = routing->broker;
+    struct session *session = target->session;
+    struct bytes topic = routing->publication->content.topic;
+
+    switch (target->fate) {
+    case FATE_DELIVER:
+        deliver(routing, target);
+        break;
+    case FATE_DROP_LAGGING:
+        report_drop(broker, session, DROPPED_LAGGING, topic);
+        break;
+    case FATE_DROP_QUEUE_FULL:
+        report_drop(broker, session, DROPPED_QUEUE_FULL, topic);
+        break;
+    case FATE_DROP_MEMORY:
+        report_drop(broker, session, DROPPED_MEMORY, topic);
+        break;
+    case FATE_DISCONNECT:
+        client_close(broker, session->client, MQTT_QUOTA_EXCEEDED, "it does not keep up, and its queue is full");
+        client_wake(broker, session->client);
+        break;
+    }
+}
+
+/* A publisher that is being paused also holds up those who get other topics from it than its blocker does. */
+static void note_audience(struct broker *broker, struct client *publisher)
+{
+    bool has_idle_target = false;
+
+    FOR_EACH_TARGET(target, broker)
+    {
+        if (!target->session || target->state == PACE_OFFLINE)
+            continue;
+        if (pace_was_paused_by(publisher, target->session->client))
+            return;
+        has_idle_target |= target->state == PACE_IDLE;
+    }
+    if (has_idle_target)
+        pace_note_other_audience(broker, publisher);
+}
+
+static void commit(const struct routing *routing)
+{
+    struct broker *broker = routing->broker;
+    const struct publication *publication = routing->publication;
+    struct client *publisher = routing->sender->client;
+
+    if (publication->retain && publication->content.payload.size == 0) /* MQTT-3.3.1-6 */
+        retained_delete(broker->retained, publication->content.topic);
+    if (routing->not_retained != REFUSAL_COUNT)
+        report_refusal(broker, routing->sender, routing->not_retained, publication->content.topic);
+
+    /* All is queued before any is sent, since sending may free an outbox that was opened for two targets. */
+    FOR_EACH_TARGET(target, broker)
+    {
+        if (target->delivery)
+            outbox_append(target->session, target->delivery);
+    }
+    FOR_EACH_TARGET(target, broker)
+    meet_fate(routing, target);
+    if (publisher && publisher->activity)
+        note_audience(broker, publisher);
+}
+
+struct route_result route(struct broker *broker, struct publication *publication, struct session *sender,
+                          unsigned options)
+{
+    struct routing routing = {
+        .broker = broker,
+        .publication = publication,
+        .sender = sender,
+        .options = options,
+        .refusal = REFUSAL_COUNT,
+        .not_retained = REFUSAL_COUNT,
+    };
+
+    if (!targets_find(broker->targets, broker, publication->content.topic, sender))
+        return (struct route_result){.outcome = ROUTE_RETRY};
+    decide(&routing);
+
+    if (routing.refusal != REFUSAL_COUNT) {
+        report_refusal(broker, sender, routing.refusal, publication->content.topic);
+        return (struct route_result){.outcome = ROUTE_REFUSED, .refusal = routing.refusal};
+    }
+    if (routing.slowest) {
+        pace_pause(broker, sender->client, routing.slowest->client, routing.has_idle_target);
+        return (struct route_result){.outcome = ROUTE_PAUSED};
+    }
+    if (!prepare(&routing)) {
+        undo_preparation(broker);
+        return (struct route_result){.outcome = ROUTE_RETRY};
+    }
+    commit(&routing);
+    return (struct route_result){.outcome = broker->targets->count > 0 ? ROUTE_DELIVERED : ROUTE_NO_SUBSCRIBERS};
+}

@@ -1,0 +1,32 @@
+/* Takes one message to every session that is to have it, and to the retained store.
+ *
+ * Routing is all or nothing. It finds the targets, decides for each, and gets all the memory that
+ * QoS 1 and 2 need, before it changes anything. So a publish that has to wait can simply be tried
+ * again, and one that is acknowledged has been queued.
+ */
+#pragma once
+
+#include "broker/session.h"
+
+/* What can be done with the sender. */
+enum route_options {
+    ROUTE_AS_WILL = 0,
+    ROUTE_MAY_PAUSE = 1 << 0,
+    ROUTE_MAY_REFUSE = 1 << 1,   /* it expects an acknowledgement */
+    ROUTE_HEARS_REASON = 1 << 2, /* and that can say no, so refusing does not end its connection */
+};
+
+struct route_result {
+    enum {
+        ROUTE_DELIVERED,
+        ROUTE_NO_SUBSCRIBERS,
+        ROUTE_REFUSED,
+        ROUTE_PAUSED, /* the sender's client will be woken */
+        ROUTE_RETRY,  /* there was no memory */
+    } outcome;
+    enum broker_refusal refusal;
+};
+
+/* The ACL lets the sender publish this. The caller releases the publication's `kept`. */
+MUST_USE struct route_result route(struct broker *broker, struct publication *publication, struct session *sender,
+                                   unsigned options);
