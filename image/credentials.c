@@ -78,15 +78,6 @@ static bool is_root(const struct pki_item *certificate)
     return pki_issued(certificate, certificate);
 }
 
-static bool any_issued(struct item_set issuers, const struct pki_item *item)
-{
-    for (size_t i = 0; i < issuers.count; i++) {
-        if (pki_issued(issuers.items[i], item))
-            return true;
-    }
-    return false;
-}
-
 static void move_to(struct item_set set, size_t position, size_t from)
 {
     const struct pki_item *moved = set.items[from];
@@ -191,13 +182,24 @@ static void check_authority(struct input *input, struct input_place place, const
         check_dates(input, place, authority);
 }
 
+/* The broker trusts a CRL for being in the configuration, so this is where its signature is checked. */
 static void check_crl(struct input *input, struct input_place place, const struct pki_item *crl,
                       struct item_set authorities)
 {
-    if (!any_issued(authorities, crl))
-        input_refuse(input, place, "Add its issuer's certificate to tls.client_ca, or remove the CRL.",
-                     "the CRL of %s is not signed by any client CA.", crl->name);
-    else if (crl->not_after_s < input->unix_time_s)
+    bool issuer_is_known = false;
+    bool is_signed = false;
+
+    for (size_t i = 0; i < authorities.count; i++) {
+        issuer_is_known |= strcmp(authorities.items[i]->name, crl->name) == 0;
+        is_signed |= pki_issued(authorities.items[i], crl);
+    }
+    if (!is_signed && issuer_is_known)
+        input_refuse(input, place, "Get it again from that CA.",
+                     "the CRL of %s is not signed by the client CA of that name.", crl->name);
+    else if (!is_signed)
+        input_warn(input, place, "If it is from an intermediate CA, add that to tls.client_ca to have it checked.",
+                   "the CRL of %s is from none of the client CAs.", crl->name);
+    if (crl->not_after_s < input->unix_time_s)
         input_warn(input, place, "Get a newer one from the CA.", "the CRL of %s was due to be replaced on %s.",
                    crl->name, date_text(crl->not_after_s).text);
 }

@@ -49,30 +49,42 @@ static void note_origin(struct packer *packer, const struct config_key *key, con
     }
 }
 
+static void write_remedy(struct writer *out, const struct config_key *key, const struct toml_value *written)
+{
+    bool needs_quotes = key->type != CONFIG_BOOLEAN && key->type != CONFIG_NUMBER;
+
+    if (key->record) {
+        write_format(out, "Start each with [[%s]], in double brackets.", key->name);
+        return;
+    }
+    write_format(out, "Write ");
+    config_describe_value(out, key);
+    if (needs_quotes != (written->type == TOML_STRING))
+        write_format(out, ", %s quotes", needs_quotes ? "in" : "without");
+    write_format(out, ".");
+    if (key->type == CONFIG_CHOICE)
+        write_format(out, " %s", key->help);
+}
+
+static struct bytes mention(const struct config_key *key, const struct toml_value *written)
+{
+    if (written->type == TOML_ARRAY)
+        return BYTES_OF("an array");
+    if (written->type == TOML_TABLE)
+        return BYTES_OF("a table");
+    return key->secret ? BYTES_OF("...") : bytes_first(written->text, QUOTED_MAX);
+}
+
 static bool refuse_value(struct packer *packer, const struct config_key *key, const struct toml_value *written)
 {
     char memory[REMEDY_MAX];
     struct writer remedy = writer_of(memory, sizeof memory);
-    bool is_bare = key->type == CONFIG_BOOLEAN || key->type == CONFIG_NUMBER;
     const char *quote = written->type == TOML_STRING ? "\"" : "";
+    struct bytes value = mention(key, written);
 
-    if (key->record) {
-        write_format(&remedy, "Start each with [[%s]], in double brackets.", key->name);
-    } else {
-        write_format(&remedy, "Write ");
-        config_describe_value(&remedy, key);
-        if (is_bare == (written->type == TOML_STRING))
-            write_format(&remedy, is_bare ? ", without quotes" : ", in quotes");
-        write_format(&remedy, ". %s", key->type == CONFIG_CHOICE ? key->help : "");
-        remedy.size -= key->type != CONFIG_CHOICE;
-    }
-    if (written->type >= TOML_ARRAY || key->secret)
-        return input_refuse(packer->input, place_of(key, written), writer_string(&remedy), "%s is not allowed here.",
-                            written->type == TOML_ARRAY   ? "an array"
-                            : written->type == TOML_TABLE ? "a table"
-                                                          : "this value");
+    write_remedy(&remedy, key, written);
     return input_refuse(packer->input, place_of(key, written), writer_string(&remedy), "%s%.*s%s is not allowed here.",
-                        quote, BYTES_ARG(bytes_first(written->text, QUOTED_MAX)), quote);
+                        quote, BYTES_ARG(value), quote);
 }
 
 static bool is_text(const struct toml_value *written)
@@ -169,12 +181,16 @@ static struct credential_source *source_for(struct packer *packer, const struct 
     }
 }
 
+static enum pki_kind kind_for(const struct config_key *key)
+{
+    if (key->type == CONFIG_PRIVATE_KEY)
+        return PKI_KEY;
+    return key->type == CONFIG_CRL ? PKI_CRL : PKI_CERTIFICATE;
+}
+
 /* Returns whether the key is left unset. Otherwise its faults are this reader's and the assembler's to report. */
 static bool load_files(struct packer *packer, const struct config_key *key, const struct toml_value *written)
 {
-    enum pki_kind kind = key->type == CONFIG_PRIVATE_KEY ? PKI_KEY
-                         : key->type == CONFIG_CRL       ? PKI_CRL
-                                                         : PKI_CERTIFICATE;
     struct pki_item *items = NULL;
     size_t count;
     const void **paths = items_of(packer, key, written, &count);
@@ -184,11 +200,11 @@ static bool load_files(struct packer *packer, const struct config_key *key, cons
 
         if (!is_text(path) || path->text.size == 0)
             return refuse_value(packer, key, path);
-        if (bytes_contain(path->text, '\n'))
-            return input_refuse(packer->input, place_of(key, path), "Put the text in a file, and write its path here.",
-                                "the path has more than one line.");
-        if (!key_file_read(packer->input, packer->pki, place_of(key, path), (const char *)path->text.data, kind,
-                           &items))
+        if (bytes_contain(path->text, '\n') || bytes_start_with(path->text, BYTES_OF("-----BEGIN")))
+            return input_refuse(packer->input, place_of(key, path), "Put the text in a file, and name that here.",
+                                "this is a file's contents, not its path.");
+        if (!key_file_read(packer->input, packer->pki, place_of(key, path), (const char *)path->text.data,
+                           kind_for(key), &items))
             return false;
     }
     *source_for(packer, key) = (struct credential_source){place_of(key, written), items};

@@ -20,7 +20,7 @@
 
 #define RELAY_SIZE      (4 * KIB)
 #define LINE_START_SIZE 64
-#define LAST_WORDS_MS   1000 /* for the rest of a fault's report */
+#define LAST_WORDS_MS   2000 /* for the rest of a panic's report, should its last line not come */
 #define SHUTDOWN_MS     5000
 #define EXIT_NO_PROGRAM 127 /* as shells have it */
 
@@ -125,6 +125,12 @@ static struct instant now(struct vm *vm)
     return vm->tool->system.env.now;
 }
 
+static void fail_within(struct vm *vm, uint64_t ms)
+{
+    vm->has_failed = true;
+    vm->deadline = instant_plus_ms(now(vm), ms);
+}
+
 /* Only the start of a line counts. A client's words can be anywhere else in the log, and must not stop the broker. */
 static void end_line(struct vm *vm)
 {
@@ -134,11 +140,10 @@ static void end_line(struct vm *vm)
         fputs(vm->hint, stdout);
         vm->hint = "";
     }
-    if (!vm->has_failed &&
-        (bytes_start_with(line, BYTES_OF("refusing to serve")) || bytes_start_with(line, BYTES_OF("panic")))) {
-        vm->has_failed = true;
-        vm->deadline = instant_plus_ms(now(vm), LAST_WORDS_MS);
-    }
+    if (bytes_start_with(line, BYTES_OF("panic")))
+        fail_within(vm, LAST_WORDS_MS);
+    if (bytes_start_with(line, BYTES_OF("refusing to serve")) || bytes_start_with(line, BYTES_OF("KEELMQ HALTED")))
+        fail_within(vm, 0);
     vm->line = writer_of(vm->line.data, vm->line.capacity);
 }
 
