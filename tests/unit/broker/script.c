@@ -1,0 +1,102 @@
+#include "tests/unit/broker/script.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define LINE_MAX_SIZE 1024
+
+struct cast {
+    struct peer *peers['z' - 'a' + 1];
+    const char *line;
+};
+
+static void check(const struct cast *cast, bool condition, const char *complaint, struct bytes seen)
+{
+    uint8_t memory[LINE_MAX_SIZE];
+    struct writer hex = writer_of(memory, sizeof memory);
+
+    if (condition)
+        return;
+    write_hex(&hex, seen);
+    fprintf(stderr, "at \"%s\": %s %.*s\n", cast->line, complaint, BYTES_ARG(writer_bytes(&hex)));
+    require(condition);
+}
+
+static void check_quiet(const struct cast *cast)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(cast->peers); i++) {
+        struct bytes extra = cast->peers[i] ? rig_take(cast->peers[i]) : NO_BYTES;
+
+        check(cast, extra.size == 0, "a client has also received", extra);
+        check(cast, !cast->peers[i] || !cast->peers[i]->closed, "a client has been closed", NO_BYTES);
+    }
+}
+
+static const char *after(const char *text, const char *word)
+{
+    return strncmp(text, word, strlen(word)) == 0 ? text + strlen(word) : NULL;
+}
+
+static void act(struct peer **peer, const char *name, const char *step)
+{
+    if (after(step, "open ")) {
+        *peer = rig_open(after(step, "open "));
+    } else if (after(step, "connect ")) {
+        *peer = rig_connect((unsigned)strtoul(after(step, "connect "), NULL, 10), name, strstr(step, "keep"));
+    } else if (after(step, "> ")) {
+        rig_send(*peer, "%s", after(step, "> "));
+    } else if (after(step, "fault ")) {
+        rig_fault(*peer, (enum mqtt_reason)strtoul(after(step, "fault "), NULL, 16));
+    } else {
+        require(strcmp(step, "drop") == 0);
+        rig_drop(*peer);
+        *peer = NULL;
+    }
+}
+
+static void play_client_line(struct cast *cast, const char *line)
+{
+    const char name[] = {line[0], '\0'};
+    const char *step = line + 2;
+    struct peer **peer;
+
+    require(line[0] >= 'a' && line[0] <= 'z' && line[1] == ' ');
+    peer = &cast->peers[line[0] - 'a'];
+    if (after(step, "< ")) {
+        struct bytes packet = rig_take(*peer);
+
+        check(cast, bytes_equal(packet, mqtt_notation("%s", after(step, "< "))), "it received", packet);
+    } else if (after(step, "closed")) {
+        struct bytes extra = rig_take(*peer);
+
+        require(*peer);
+        check(cast, (*peer)->closed && extra.size == 0, "it is open, or received", extra);
+        *peer = NULL;
+    } else {
+        check_quiet(cast);
+        act(peer, name, step);
+    }
+}
+
+void rig_play(const char *script)
+{
+    struct bytes rest = bytes_from_string(script);
+    char line[LINE_MAX_SIZE];
+    struct cast cast = {.line = line};
+
+    while (rest.size > 0) {
+        struct bytes next = bytes_split(&rest, '\n');
+
+        snprintf(line, sizeof line, "%.*s", BYTES_ARG(next));
+        if (after(line, "wait ")) {
+            check_quiet(&cast);
+            rig_advance_ms(strtoul(after(line, "wait "), NULL, 10));
+        } else if (after(line, "log ")) {
+            check(&cast, fake_env_logged(&rig.fake, after(line, "log ")), "not in the log", NO_BYTES);
+        } else {
+            play_client_line(&cast, line);
+        }
+    }
+    check_quiet(&cast);
+    rig_stop();
+}

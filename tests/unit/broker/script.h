@@ -1,0 +1,20 @@
+/* Conversations with the broker, as data. A script has one step a line; a client is a letter.
+ *
+ *     a open d c lamp          a connection, from an identity as rig_open takes it
+ *     a connect 4 [keep]       a service with client id "a", clean or persistent, with its CONNACK taken
+ *     a > PACKETS              it sends
+ *     a < PACKET               the next thing that it has received
+ *     a drop                   its connection is lost
+ *     a fault 8d               its edge reports a fault
+ *     a closed                 the broker has closed it
+ *     wait 1000                milliseconds pass
+ *     log TEXT                 the log has this
+ *
+ * No client may have received anything else, or have been closed, when any client next acts or the script ends.
+ */
+#pragma once
+
+#include "tests/unit/broker/rig.h"
+
+/* On a rig that has been started. Stops it. */
+void rig_play(const char *script);
