@@ -52,6 +52,8 @@ const struct command commands[] = {
     {"config schema", NULL, "Print the JSON Schema of keelmq.toml", config_schema_run, .flags = WITH(MARKDOWN)},
     {"vm", "CONFIG", "Boot the kernel in QEMU, with its ports on 127.0.0.1", vm_run,
      .flags = WITH(ARCH) | WITH(CPUS) | WITH(MEM) | WITH(KERNEL) | WITH_PASSPHRASE, .passes_on = "QEMU-ARGUMENTS"},
+    {"serve", "CONFIG", "Run the broker as a Linux process", serve_command_run,
+     .flags = WITH(THREADS) | WITH(BIND) | WITH(TAP) | WITH(MEM) | WITH_PASSPHRASE},
 };
 
 const size_t command_count = ARRAY_SIZE(commands);
