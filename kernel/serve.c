@@ -1,10 +1,220 @@
+/* Runs the node on every core: the kernel's side of the contract in node/node.h. */
 #include "kernel/serve.h"
 
+#include "kernel/clock.h"
 #include "kernel/console/console.h"
+#include "kernel/core.h"
+#include "kernel/drivers/devices.h"
+#include "kernel/drivers/virtio/net.h"
+#include "kernel/libc/libc.h"
+#include "kernel/memory/pages.h"
+#include "kernel/memory/slab.h"
+#include "kernel/randomness.h"
+#include "node/node.h"
+
+/* Sleeping and waking cost some tens of microseconds. A core polls through gaps that have lately been
+ * shorter than POLL_MAX_US, and soon stops once they are not. */
+#define POLL_MIN_US 10u
+#define POLL_MAX_US 100u
+
+/* All that one core needs to serve. */
+struct station {
+    struct slab_heap heap;
+    struct env env;
+    struct randomness randomness;
+    struct virtio_net_port port;
+    struct node_core *node_core;
+    unsigned poll_us;
+};
+
+struct server {
+    struct station *stations;
+    struct node *node;
+    struct virtio_net net;
+};
+
+/* Returns false, for the caller to pass on. */
+static bool refuse(const char *reason)
+{
+    log_announce(&console_log, "refusing to serve: %s", reason);
+    return false;
+}
+
+static void read_clocks(struct env *env)
+{
+    env->now = clock_now();
+    env->unix_time_s = clock_unix_time_s(env->now);
+}
+
+static void open_station(struct station *station)
+{
+    slab_heap_init(&station->heap, core_count());
+    station->env = (struct env){.heap = &station->heap.heap, .log = &console_log};
+    read_clocks(&station->env);
+    libc_attach(&station->env);
+}
+
+static const struct config *load_config(struct env *env, struct bytes module)
+{
+    char text[LOG_LINE_MAX];
+    struct writer reason = writer_of(text, sizeof text);
+    const struct config *config;
+
+    if (module.size == 0) {
+        refuse("there is no configuration. Boot with the output of `keelmq config pack` as the module or initrd.");
+        return NULL;
+    }
+    write_format(&reason, "bad configuration: ");
+    config = config_decode(env->heap, module, &reason);
+    if (!config)
+        refuse(writer_string(&reason));
+    return config;
+}
+
+static bool start_generator(struct station *station)
+{
+    return randomness_start(&station->randomness, &station->env) || refuse("there is too little memory");
+}
+
+static bool seed(struct station *station, const struct machine *machine, const struct config *config)
+{
+    enum entropy_verdict verdict = randomness_gather(machine, &station->env);
+
+    if (verdict == ENTROPY_TOO_LITTLE)
+        return refuse("there is too little entropy. Give the machine a virtio-rng device.");
+    if (verdict == ENTROPY_NEEDS_JITTER && config->entropy.require_hardware)
+        return refuse("entropy.require_hardware is set, and only CPU jitter gave enough. "
+                      "Give the machine a virtio-rng device.");
+    if (verdict == ENTROPY_NEEDS_JITTER)
+        log_warning(&console_log, "entropy: relying on CPU jitter; a virtio-rng device would be better");
+    return start_generator(station);
+}
+
+static bool open_network(struct virtio_net *net, const struct config *config)
+{
+    for (struct virtio_device *device; (device = devices_take(VIRTIO_TYPE_NET));) {
+        if (virtio_net_init(net, device, (uint16_t)config->network.mtu))
+            return true;
+    }
+    return refuse("there is no network device. Give the machine a virtio-net device.");
+}
+
+static void wake(struct node_platform *platform, unsigned core)
+{
+    (void)platform;
+    core_wake(core);
+}
+
+/* Core 0 has opened its station already. */
+static void join_node(void *argument)
+{
+    struct server *server = argument;
+    unsigned core = core_index();
+    struct station *station = &server->stations[core];
+
+    if (core != 0) {
+        open_station(station);
+        if (!start_generator(station))
+            return;
+    }
+    virtio_net_port_init(&station->port, &server->net, core);
+    read_clocks(&station->env);
+    station->node_core =
+        node_core_create(server->node, core, &station->env, (struct node_link){.nic = &station->port.nic});
+}
+
+/* No core serves until all can, so that a refusal never leaves a port open. The node announces its own. */
+static bool create_node(struct server *server, const struct config *config)
+{
+    static struct node_platform platform = {.wake = wake};
+    struct env *env = &server->stations[0].env;
+
+    read_clocks(env);
+    server->node = node_create(env, config, core_count(), &platform);
+    if (!server->node)
+        return false;
+
+    core_run_on_all(join_node, server);
+    for (unsigned core = 0; core < core_count(); core++) {
+        if (!server->stations[core].node_core)
+            return false;
+    }
+    return true;
+}
+
+static bool take_turn(struct station *station)
+{
+    read_clocks(&station->env);
+    randomness_keep_fresh(&station->randomness, &station->env);
+    slab_heap_collect(&station->heap);
+    console_poll();
+    return node_core_turn(station->node_core);
+}
+
+static void sleep_until_needed(struct station *station)
+{
+    struct instant now = station->env.now;
+    struct instant deadline = node_core_prepare_sleep(station->node_core);
+
+    if (!instant_reached(deadline, now))
+        deadline = instant_earlier(deadline, virtio_net_prepare_sleep(&station->port, now));
+    if (instant_reached(deadline, now))
+        return;
+
+    slab_heap_park(&station->heap);
+    core_sleep(deadline);
+    slab_heap_resume(&station->heap);
+}
+
+/* Returns after the next turn that finds work. */
+static void wait_for_work(struct station *station)
+{
+    struct instant start = station->env.now;
+
+    do {
+        if (instant_us_between(start, station->env.now) >= station->poll_us)
+            sleep_until_needed(station);
+    } while (!take_turn(station));
+
+    if (instant_us_between(start, station->env.now) <= POLL_MAX_US)
+        station->poll_us = MIN(MAX(2 * station->poll_us, POLL_MIN_US), POLL_MAX_US);
+    else
+        station->poll_us /= 2;
+}
+
+static void serve_for_ever(void *argument)
+{
+    struct station *station = &((struct server *)argument)->stations[core_index()];
+
+    for (;;) {
+        if (!take_turn(station))
+            wait_for_work(station);
+    }
+}
+
+static bool prepare(struct server *server, const struct machine *machine, struct bytes module)
+{
+    struct station *first = pages_alloc_zeroed(pages_for(core_count() * sizeof *first));
+    const struct config *config;
+
+    if (!first)
+        return refuse("there is too little memory");
+    server->stations = first;
+    open_station(first);
+
+    config = load_config(&first->env, module);
+    if (!config)
+        return false;
+    console_log.level = config->log.level;
+
+    devices_discover(machine, &first->env);
+    return seed(first, machine, config) && open_network(&server->net, config) && create_node(server, config);
+}
 
 void kernel_serve(const struct machine *machine, struct bytes module)
 {
-    (void)machine;
-    (void)module;
-    log_announce(&console_log, "refusing to serve");
+    static struct server server;
+
+    if (prepare(&server, machine, module))
+        core_run_on_all(serve_for_ever, &server);
 }
