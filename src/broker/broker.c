@@ -106,6 +106,8 @@ void broker_take_note(struct broker *broker, unsigned edge, const struct note *n
         input_take(broker, client, note_body(note));
     else if (note->type == NOTE_CREDIT)
         take_credit(client, note);
+    else if (note->type == NOTE_FAULT && note->body[0] == MQTT_SUCCESS)
+        client_hang_up(broker, client);
     else if (note->type == NOTE_FAULT)
         client_close(broker, client, note->body[0], NULL);
     else if (note->type == NOTE_GONE)

@@ -200,14 +200,21 @@ void client_leave(struct broker *broker, struct client *client)
     end(broker, client);
 }
 
-void client_lose(struct broker *broker, struct client *client)
+void client_hang_up(struct broker *broker, struct client *client)
 {
     struct acl_client who = who_is(client);
 
-    unlist(broker, client);
     if (client->ended)
         return;
     broker->stats.connections_lost++;
     report(broker, LOG_DEBUG, &who, "connection lost");
+    if (client->listed)
+        output_last_words(broker, client, MQTT_SUCCESS, "");
     end(broker, client);
+}
+
+void client_lose(struct broker *broker, struct client *client)
+{
+    unlist(broker, client);
+    client_hang_up(broker, client);
 }

@@ -81,13 +81,16 @@ void client_retry(struct broker *broker, struct client *client);
 /* Does all that can be done for it now. False if it has been freed. */
 bool client_serve(struct broker *broker, struct client *client);
 
-/* The next three end it. Unless it is being served, the caller then serves or wakes it. */
+/* The next four end it. Unless it is being served, the caller then serves or wakes it. */
 
 /* From our side: counts, logs, and tells the client why. `detail` may be NULL. Returns STEP_STOP. */
 enum step client_close(struct broker *broker, struct client *client, enum mqtt_reason reason, const char *detail);
 
 /* After its DISCONNECT. */
 void client_leave(struct broker *broker, struct client *client);
+
+/* Its peer has closed without a DISCONNECT, and may still read the replies so far. */
+void client_hang_up(struct broker *broker, struct client *client);
 
 /* Because the edge has. */
 void client_lose(struct broker *broker, struct client *client);

@@ -140,7 +140,7 @@ void connection_fault(struct edge *edge, struct connection *connection, enum edg
         return;
     }
     edge->counters.ended[cause]++;
-    timer_cancel(&connection->timer);
+    keep_alive_await_broker(edge, connection);
     connection->state = CONNECTION_DEAF;
 }
 

@@ -32,6 +32,7 @@ enum edge_cause {
     EDGE_BAD_LOGIN,
     EDGE_LOCKED_OUT,
     EDGE_NO_MEMORY,
+    EDGE_UNANSWERED, /* by the broker */
     EDGE_CAUSE_COUNT,
 };
 

@@ -228,6 +228,8 @@ static inline bool outbound_owes_credit(const struct connection *connection)
 
 /* keep_alive.c */
 
+/* Bounds the wait for NOTE_ACCEPTED or NOTE_CLOSE, which a broker without memory may never send. */
+void keep_alive_await_broker(struct edge *edge, struct connection *connection);
 void keep_alive_start(struct edge *edge, struct connection *connection, uint16_t keep_alive_s);
 void keep_alive_timer_expired(struct edge *edge, struct connection *connection);
 

@@ -54,7 +54,7 @@ static void admit(struct edge *edge, struct arrival *arrival, enum role role)
     arrival->input = (struct buffer){0};
     admission_leave(edge, arrival);
     arrival_free(edge, arrival);
-    timer_cancel(&connection->timer);
+    keep_alive_await_broker(edge, connection);
     connection->state = CONNECTION_OPEN;
 
     inbound_take_packets(edge, connection, buffer_bytes(&packets));

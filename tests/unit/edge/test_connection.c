@@ -184,3 +184,16 @@ TEST(the_broker_hears_of_a_lost_connection_even_if_memory_is_short_at_first)
     assert_true(client->is_gone);
     edge_rig_stop();
 }
+
+TEST(a_connection_that_the_broker_never_answers_is_closed)
+{
+    struct rig_client *faulted = start_with_client(0);
+    struct rig_client *unanswered = edge_rig_open("10.0.0.1", RIG_PLAIN_PORT);
+
+    edge_rig_receive(unanswered, BYTES_OF(CONNECT_V4), SIZE_MAX);
+    edge_rig_end(faulted, STREAM_END_OF_INPUT);
+    edge_rig_wait_ms(60000);
+    assert_true(unanswered->is_closed && unanswered->is_gone);
+    assert_true(faulted->is_closed && faulted->is_gone);
+    edge_rig_stop();
+}
