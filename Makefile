@@ -9,6 +9,7 @@ include mk/toolchain.mk
 include mk/host.mk
 include mk/kernel.mk
 include mk/test.mk
+include mk/sim.mk
 include mk/lint.mk
 
 .PHONY: all run clean help

@@ -1,0 +1,164 @@
+#include "tests/sim/world.h"
+
+#include "tests/unit/support/test.h"
+
+#define START_OF_2030 INT64_C(1893456000)
+#define MAX_DELAY_US  20000
+#define MAX_STALL_MS  1500
+
+static struct world *world_of(struct nic *nic)
+{
+    return CONTAINER_OF(nic, struct world_core, nic)->world;
+}
+
+static bool nic_receive(struct nic *nic, struct nic_received *frame)
+{
+    struct world *world = world_of(nic);
+
+    if (nic != &world->cores[0].nic || !link_queue_receive(&world->to_node, &world->receiving))
+        return false;
+    *frame = (struct nic_received){.data = world->receiving.data, .size = world->receiving.size};
+    return true;
+}
+
+static bool nic_transmit(struct nic *nic, const struct nic_outgoing *outgoing)
+{
+    struct world *world = world_of(nic);
+    struct wire_frame frame = wire_flatten(outgoing);
+
+    if (world_chance(world, world->faults.device_full))
+        return false;
+    link_queue_send(&world->to_clients, &frame);
+    return true;
+}
+
+static void nic_flush(struct nic *nic)
+{
+    (void)nic;
+}
+
+static void wake(struct node_platform *platform, unsigned core)
+{
+    struct world *world = CONTAINER_OF(platform, struct world, platform);
+
+    world->cores[core].runs_at = world_now(world);
+}
+
+static void configure(struct world *world)
+{
+    static const struct bytes everything = {(const uint8_t *)"#", 1};
+    static const struct config_acl_rule rule = {.publish = {&everything, 1}, .subscribe = {&everything, 1}};
+    struct config *config = &world->config;
+    const struct test_certificate *server;
+
+    world->ca = TEST_ISSUE(world->pki, .usage = TEST_USAGE_CA, .name = "ca");
+    server = TEST_ISSUE(world->pki, .issuer = world->ca, .usage = TEST_USAGE_SERVER, .name = "server");
+
+    config_set_defaults(config);
+    config->network.mode = NETWORK_STATIC;
+    require(prefix_parse(BYTES_OF("10.0.0.1/24"), &config->network.address));
+    config->tls.cert = (struct bytes_list){server->chain, server->chain_length};
+    config->tls.key = server->key;
+    config->tls.client_ca = (struct bytes_list){&world->ca->der, 1};
+    config->tls.allow_tls12 = true;
+    config->plain.enabled = true;
+    config->plain.allow_from = (struct prefix_list){&config->network.address, 1};
+    config->plain.auth = PLAIN_AUTH_ANONYMOUS;
+    config->plain.persistent_sessions = true;
+    config->acl = (struct config_acl_list){&rule, 1};
+}
+
+static void set_clocks(struct world *world, struct world_core *core)
+{
+    core->env.now = world_now(world);
+    core->env.unix_time_s = START_OF_2030 + (int64_t)(world_now(world).us / US_PER_S);
+}
+
+void world_start(struct world *world, uint64_t seed, unsigned core_count)
+{
+    memset(world, 0, sizeof *world);
+    fake_env_init(&world->dice, seed);
+    fake_env_init(&world->host, ~seed);
+    link_queue_init(&world->to_node, &world->dice, &world->faults.inward, 1 + world_pick(world, MAX_DELAY_US));
+    link_queue_init(&world->to_clients, &world->dice, &world->faults.outward, 1 + world_pick(world, MAX_DELAY_US));
+    world->pki = test_pki_create(seed, START_OF_2030);
+    configure(world);
+
+    world->platform.wake = wake;
+    world->core_count = core_count;
+    for (struct world_core *core = world->cores; core < world->cores + core_count; core++) {
+        core->world = world;
+        core->env = world->host.env;
+        core->nic = (struct nic){
+            .mac = {0x02, 0, 0, 0, 0, 1},
+            .mtu = 1500,
+            .checksum_offload = seed % 2,
+            .receive = nic_receive,
+            .transmit = nic_transmit,
+            .flush = nic_flush,
+        };
+        set_clocks(world, core);
+    }
+
+    world->node = node_create(&world->cores[0].env, &world->config, core_count, &world->platform);
+    require(world->node);
+    for (unsigned i = 0; i < core_count; i++) {
+        struct world_core *core = &world->cores[i];
+
+        core->core = node_core_create(world->node, i, &core->env, (struct node_link){.nic = &core->nic});
+        require(core->core);
+    }
+}
+
+void world_stop(struct world *world)
+{
+    node_destroy(world->node);
+    test_pki_destroy(world->pki);
+    link_queue_clear(&world->to_node);
+    link_queue_clear(&world->to_clients);
+    assert_int_equal(world->host.heap.blocks, 0);
+}
+
+static struct instant next_turn(const struct world *world, const struct world_core *core)
+{
+    struct instant wanted = core->runs_at;
+
+    if (core == &world->cores[0])
+        wanted = instant_earlier(wanted, link_queue_next_arrival(&world->to_node));
+    return instant_reached(core->stalled_until, wanted) ? wanted : core->stalled_until;
+}
+
+static void run_turn(struct world *world, struct world_core *core)
+{
+    set_clocks(world, core);
+    world->host.heap.fail_in = world_chance(world, world->faults.allocation_fails) ? 1 + world_pick(world, 8) : 0;
+    core->runs_at = node_core_turn(core->core) ? world_now(world) : node_core_prepare_sleep(core->core);
+    world->host.heap.fail_in = 0;
+
+    if (world_chance(world, world->faults.core_stalls))
+        core->stalled_until = instant_plus_ms(world_now(world), world_pick(world, MAX_STALL_MS));
+}
+
+bool world_run_a_core(struct world *world)
+{
+    unsigned first = world_pick(world, world->core_count);
+
+    for (unsigned i = 0; i < world->core_count; i++) {
+        struct world_core *core = &world->cores[(first + i) % world->core_count];
+
+        if (instant_reached(next_turn(world, core), world_now(world))) {
+            run_turn(world, core);
+            return true;
+        }
+    }
+    return false;
+}
+
+struct instant world_next_event(const struct world *world)
+{
+    struct instant next = link_queue_next_arrival(&world->to_clients);
+
+    for (unsigned i = 0; i < world->core_count; i++)
+        next = instant_earlier(next, next_turn(world, &world->cores[i]));
+    return next;
+}

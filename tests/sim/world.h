@@ -1,0 +1,75 @@
+/* The third platform: a whole node, its link and its clients, run from a seed.
+ *
+ * A core runs only when a real one would: while it has work, at its deadline, on a frame or when it
+ * is woken. So a forgotten deadline or wake-up shows as a run that makes no progress.
+ */
+#pragma once
+
+#include "node/node.h"
+#include "tests/sim/link.h"
+#include "tests/unit/tls/pki.h"
+
+#define WORLD_MAX_CORES 4
+
+/* Chances are in thousandths. Zeroed, nothing goes wrong. */
+struct world_faults {
+    struct link_faults inward;
+    struct link_faults outward; /* never damaged, since clients check that the broker's frames are sound */
+    uint32_t device_full;       /* for each frame sent */
+    uint32_t allocation_fails;  /* for each turn */
+    uint32_t core_stalls;       /* for each turn */
+    uint32_t connection_breaks; /* for each write by a client */
+};
+
+struct world_core {
+    struct world *world;
+    struct env env;
+    struct nic nic;
+    struct node_core *core;
+    struct instant runs_at;
+    struct instant stalled_until;
+};
+
+struct world {
+    struct fake_env dice; /* the simulator's own randomness and clock */
+    struct fake_env host; /* the node's heap, log and randomness */
+    struct world_faults faults;
+    struct link_queue to_node;
+    struct link_queue to_clients;
+    struct wire_frame receiving;
+
+    struct test_pki *pki;
+    const struct test_certificate *ca;
+    struct config config;
+    struct node_platform platform;
+    struct node *node;
+    unsigned core_count;
+    struct world_core cores[WORLD_MAX_CORES];
+};
+
+/* A broker at 10.0.0.1 with TLS and anonymous plain MQTT, where everyone may use every topic. */
+void world_start(struct world *world, uint64_t seed, unsigned core_count);
+
+/* Fails the test if the node leaves memory behind. */
+void world_stop(struct world *world);
+
+/* Gives one turn to one of the cores that could run now. False if none could. */
+bool world_run_a_core(struct world *world);
+
+/* When a core can next run, or a frame next arrives. */
+struct instant world_next_event(const struct world *world);
+
+static inline struct instant world_now(const struct world *world)
+{
+    return world->dice.env.now;
+}
+
+static inline uint32_t world_pick(struct world *world, uint32_t bound)
+{
+    return fake_env_pick(&world->dice, bound);
+}
+
+static inline bool world_chance(struct world *world, uint32_t thousandths)
+{
+    return world_pick(world, 1000) < thousandths;
+}
