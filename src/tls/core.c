@@ -1,6 +1,7 @@
 /* Turns the settings into the shared server, and into each core's OpenSSL context. */
 #include "tls/core.h"
 
+#include <openssl/decoder.h>
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
@@ -78,9 +79,27 @@ static bool build_algorithm_tables(OSSL_LIB_CTX *library)
     return built;
 }
 
+/* The same goes for the decoder of each type of key that a client's certificate may hold. */
+static bool build_key_decoders(OSSL_LIB_CTX *library)
+{
+    static const char *const types[] = {SN_X9_62_id_ecPublicKey, SN_ED25519, LN_rsaEncryption, LN_rsassaPss};
+
+    for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+        EVP_PKEY *key = NULL;
+        OSSL_DECODER_CTX *decoder = OSSL_DECODER_CTX_new_for_pkey(&key, "DER", "SubjectPublicKeyInfo", types[i],
+                                                                  EVP_PKEY_PUBLIC_KEY, library, NULL);
+
+        if (!decoder)
+            return false;
+        OSSL_DECODER_CTX_free(decoder);
+    }
+    return true;
+}
+
 static bool open_context(struct tls_core *core)
 {
-    if (!crypto_library_open(&core->library, core->env->random) || !build_algorithm_tables(core->library.context))
+    if (!crypto_library_open(&core->library, core->env->random) || !build_algorithm_tables(core->library.context) ||
+        !build_key_decoders(core->library.context))
         return false;
     core->context = SSL_CTX_new_ex(core->library.context, NULL, TLS_server_method());
     core->served = sk_X509_new_null();

@@ -27,6 +27,7 @@ struct tls_core {
     STACK_OF(X509) * authorities; /* the client CAs */
     bool has_rsa_key;
     bool has_other_key;
+    bool met_unreadable_key; /* in the last chain that a client sent */
     struct instant next_rotation;
     struct instant next_review;
     struct tls_keys keys;

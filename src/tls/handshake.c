@@ -9,6 +9,7 @@
 
 #define SCARCE_MEMORY_SIZE (256 * KIB)
 
+#define EMPTY_CHAIN_SIZE  8 /* a Certificate message with no certificate */
 #define MQTT_CONNECT      0x10
 #define PROXY_HEADER_BYTE '\r'
 
@@ -92,17 +93,19 @@ static int on_certificate(X509_STORE_CTX *path, void *core)
     return handshake->failure == TLS_FAILURE_NONE;
 }
 
-/* Counts records. In TLS 1.2, new keys start after ChangeCipherSpec; in TLS 1.3, `on_secret` comes later. */
+/* In TLS 1.2, new keys start after ChangeCipherSpec; in TLS 1.3, `on_secret` resets the count later. */
 static void on_message(int writing, int version, int type, const void *data, size_t size, SSL *ssl, void *argument)
 {
-    uint32_t *count;
+    struct tls_handshake *handshake = tls_handshake_of(ssl);
+    uint32_t *count = &handshake->record_counts[writing ? TLS_OUT : TLS_IN];
+    uint8_t first_byte = size > 0 ? *(const uint8_t *)data : 0;
 
     (void)version;
     (void)argument;
-    if (type != SSL3_RT_HEADER || size == 0)
-        return;
-    count = &tls_handshake_of(ssl)->record_counts[writing ? TLS_OUT : TLS_IN];
-    *count = *(const uint8_t *)data == SSL3_RT_CHANGE_CIPHER_SPEC ? 0 : *count + 1;
+    if (type == SSL3_RT_HEADER)
+        *count = first_byte == SSL3_RT_CHANGE_CIPHER_SPEC ? 0 : *count + 1;
+    else if (type == SSL3_RT_HANDSHAKE && !writing && first_byte == SSL3_MT_CERTIFICATE && size > EMPTY_CHAIN_SIZE)
+        tls_peer_expect_chain(handshake->core);
 }
 
 /* Without branches, as the digits are secret: letters have bit 6 set, and 'a' ends in 1. */
@@ -214,12 +217,18 @@ static void explain_reason(struct tls_handshake *handshake, unsigned long error)
         fail(handshake, TLS_FAILURE_MALFORMED, "bad handshake: %s", text ? text : "no reason given");
 }
 
+static bool memory_is_scarce(const struct tls_handshake *handshake)
+{
+    struct heap *heap = handshake->core->env->heap;
+
+    return heap->available(heap) < SCARCE_MEMORY_SIZE;
+}
+
 /* Empties OpenSSL's queue of errors. Lack of memory can pass for anything, even for a weak key, and
  * does not always leave a trace there. So any sign of it overrules the rest. */
 static void explain_errors(struct tls_handshake *handshake)
 {
-    struct heap *heap = handshake->core->env->heap;
-    bool out_of_memory = handshake->failure == TLS_FAILURE_NO_MEMORY || heap->available(heap) < SCARCE_MEMORY_SIZE;
+    bool out_of_memory = handshake->failure == TLS_FAILURE_NO_MEMORY || memory_is_scarce(handshake);
     unsigned long first = 0;
 
     for (unsigned long error = ERR_get_error(); error != 0; error = ERR_get_error()) {
@@ -252,6 +261,12 @@ static enum tls_progress advance(struct tls_handshake *handshake)
 
     if (handshake->taken == 0 && first_byte != SSL3_RT_HANDSHAKE) {
         fail(handshake, TLS_FAILURE_MALFORMED, "this is %s, not TLS", other_protocol(first_byte));
+        return TLS_FAILED;
+    }
+
+    /* OpenSSL 3.5 leaves a lock held if it cannot grow its cache of decoders, so it is kept from the brink. */
+    if (memory_is_scarce(handshake)) {
+        fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
         return TLS_FAILED;
     }
     result = SSL_do_handshake(handshake->ssl);

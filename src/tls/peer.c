@@ -1,5 +1,6 @@
 #include "tls/peer.h"
 
+#include <openssl/err.h>
 #include <openssl/x509v3.h>
 
 #include "base/date.h"
@@ -156,6 +157,27 @@ static enum tls_failure add_to_chain(struct tls_core *core, X509_STORE_CTX *path
     return TLS_FAILURE_NONE;
 }
 
+/* OpenSSL keeps a decoder for each type of key that it meets: for any type that a client makes up, and
+ * even if memory ran out while it was being built. Setting the default properties empties that cache.
+ * A chain counts as unreadable until it is verified, since a malformed one never gets that far. */
+void tls_peer_expect_chain(struct tls_core *core)
+{
+    if (core->met_unreadable_key)
+        EVP_set_default_properties(core->library.context, "");
+    core->met_unreadable_key = true;
+}
+
+static bool has_unreadable_key(const STACK_OF(X509) * certificates)
+{
+    bool found = false;
+
+    ERR_set_mark();
+    for (int i = 0; i < sk_X509_num(certificates); i++)
+        found |= !X509_get0_pubkey(sk_X509_value(certificates, i));
+    ERR_pop_to_mark();
+    return found;
+}
+
 enum tls_failure tls_peer_verify(struct tls_core *core, X509_STORE_CTX *path, struct tls_peer *out,
                                  struct writer *description)
 {
@@ -163,6 +185,7 @@ enum tls_failure tls_peer_verify(struct tls_core *core, X509_STORE_CTX *path, st
     const STACK_OF(X509) * chain;
     const char *problem;
 
+    core->met_unreadable_key = has_unreadable_key(X509_STORE_CTX_get0_untrusted(path));
     X509_STORE_CTX_set_time(path, 0, (time_t)core->env->unix_time_s);
     X509_STORE_CTX_set_depth(path, TLS_MAX_CHAIN_LENGTH - 2); /* which counts neither end */
     if (X509_verify_cert(path) != 1)

@@ -16,6 +16,9 @@ struct tls_peer {
     uint8_t name[IDENTITY_NAME_MAX];
 };
 
+/* To be called just before OpenSSL parses a client's certificates. */
+void tls_peer_expect_chain(struct tls_core *core);
+
 /* Verifies the chain that `path` was set up with. A refusal is also set as the error of `path`, from
  * which OpenSSL picks its alert. */
 enum tls_failure tls_peer_verify(struct tls_core *core, X509_STORE_CTX *path, struct tls_peer *out,

@@ -1,7 +1,7 @@
 /* The configured CRLs, boiled down to one table that all cores read.
  *
  * A CRL is trusted because it is in the configuration. It speaks for every certificate whose issuer has
- * its issuer's name (RFC 5280 section 5), so it also works for an intermediate that only clients send.
+ * its issuer's name (RFC 5280 section 5).
  */
 #pragma once
 

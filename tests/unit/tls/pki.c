@@ -133,6 +133,16 @@ static void add_extension(X509 *x509, int type, const char *value)
     X509_EXTENSION_free(extension);
 }
 
+static void relabel_key(X509 *x509, unsigned number)
+{
+    char room[32];
+    struct writer oid = writer_of(room, sizeof room);
+
+    write_format(&oid, "2.999.%u", number);
+    must(X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(x509), OBJ_txt2obj(writer_string(&oid), 1), V_ASN1_UNDEF, NULL,
+                                NULL, 0));
+}
+
 static void describe(struct test_pki *pki, X509 *x509, const struct test_request *request)
 {
     int64_t today = test_pki_date(pki);
@@ -146,6 +156,8 @@ static void describe(struct test_pki *pki, X509 *x509, const struct test_request
     add_name(x509, NID_organizationName, "Tests", 0);
     add_name(x509, NID_commonName, request->name, request->name_size);
     add_name(x509, NID_commonName, request->second_name, 0);
+    if (request->unknown_key_type)
+        relabel_key(x509, request->unknown_key_type);
     if (request->alternative_names)
         add_extension(x509, NID_subject_alt_name, request->alternative_names);
     if (request->usage == TEST_USAGE_CA)

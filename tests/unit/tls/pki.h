@@ -41,6 +41,7 @@ struct test_request {
     size_t name_size; /* 0: up to its NUL */
     const char *second_name;
     const char *alternative_names; /* "URI:spiffe://a/b,DNS:localhost" */
+    unsigned unknown_key_type;     /* if not 0, its key is labelled with a made-up algorithm that ends in this */
     int64_t not_before_s;          /* 0: a day before the date of the `test_pki` */
     int64_t not_after_s;           /* 0: ten years after it */
 };

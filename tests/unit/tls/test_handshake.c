@@ -264,6 +264,7 @@ TEST(damage_to_a_hello_never_opens_a_connection)
             (struct test_client_options){.certificate = rig.device, .groups = "X25519:P-256", .only_tls12 = i % 2});
         struct bytes message = bytes_after(test_client_output(link->client), 5);
 
+        require(message.data);
         ((uint8_t *)message.data)[fake_env_pick(&rig.fake, (uint32_t)message.size)] ^=
             1 + fake_env_pick(&rig.fake, 255);
         tls_link_run(link);

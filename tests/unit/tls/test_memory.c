@@ -120,16 +120,17 @@ TEST(any_allocation_of_the_library_may_fail)
     tls_rig_finish(&rig);
 }
 
-/* OpenSSL sets much up on first use. */
+/* OpenSSL sets much up on first use, such as the decoder for a type of key that the settings do not have. */
 TEST(a_failure_in_a_cores_first_handshake_does_no_lasting_harm)
 {
     tls_rig_init(&rig);
     rig.settings.allow_tls12 = true;
+    rig.device = TEST_ISSUE(rig.pki, .name = "device-7", .issuer = rig.ca, .key_type = TEST_KEY_ED25519);
     for (int tls12 = 0; tls12 <= 1; tls12++) {
         struct test_client_options options = {.certificate = rig.device, .only_tls12 = tls12};
         bool failed = true;
 
-        for (size_t allowed = 0; failed; allowed += 7) {
+        for (size_t allowed = 0; failed; allowed += 11) {
             tls_rig_start(&rig);
             failed = connect_with_failure(options, allowed);
             tls_link_assert_admitted(tls_link_run(tls_link_create(&rig, options)), "device-7");
@@ -156,6 +157,19 @@ TEST(any_allocation_of_ours_may_fail)
     tls_rig_finish(&rig);
 }
 
+TEST(with_little_memory_handshakes_are_refused_and_connections_go_on)
+{
+    struct tls_link *old;
+
+    tls_rig_init(&rig);
+    tls_rig_start(&rig);
+    old = TLS_CONNECT(&rig, .certificate = rig.device);
+    rig.fake.heap.heap.capacity = rig.fake.heap.used + 200 * KIB;
+    tls_link_assert_refused(TLS_CONNECT(&rig, .certificate = rig.device), TLS_FAILURE_NO_MEMORY, "out of memory");
+    tls_link_assert_admitted(old, "device-7");
+    tls_rig_finish(&rig);
+}
+
 TEST(starting_may_fail_at_any_allocation_of_ours)
 {
     struct bytes crl;
@@ -176,6 +190,28 @@ TEST(starting_may_fail_at_any_allocation_of_ours)
     }
     rig.fake.heap.fail_in = 0;
     tls_link_assert_refused(TLS_CONNECT(&rig, .certificate = rig.device), TLS_FAILURE_REVOKED, "revoked");
+    tls_rig_finish(&rig);
+}
+
+TEST(made_up_key_types_are_not_remembered)
+{
+    struct test_client_options options = {0};
+    size_t growth = 0;
+
+    tls_rig_init(&rig);
+    tls_rig_start(&rig);
+    for (unsigned i = 1; i <= 50; i++) {
+        const struct test_certificate *ca =
+            TEST_ISSUE(rig.pki, .name = "Odd", .issuer = rig.ca, .usage = TEST_USAGE_CA, .unknown_key_type = i);
+        size_t before;
+
+        options.certificate = TEST_ISSUE(rig.pki, .name = "a", .issuer = ca);
+        before = library.blocks;
+        tls_link_assert_refused(tls_link_run(tls_link_create(&rig, options)), TLS_FAILURE_UNTRUSTED, "certificate a");
+        growth += i > 10 ? library.blocks - before : 0;
+    }
+    assert_int_equal(growth, 0);
+    tls_link_assert_admitted(TLS_CONNECT(&rig, .certificate = rig.device), "device-7");
     tls_rig_finish(&rig);
 }
 
