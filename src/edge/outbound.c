@@ -70,13 +70,13 @@ static bool send_bytes(struct edge *edge, struct connection *connection, struct 
     if (connection->tls)
         return tls_write(edge->tls, connection->tls, plaintext, &out.sink);
 
-    for (struct reader in = reader_of(plaintext); in.left > 0;) {
-        size_t size = MIN(in.left, STREAM_MAX_EXTEND);
+    for (size_t sent = 0; sent < plaintext.size; sent += STREAM_MAX_EXTEND) {
+        size_t size = MIN(plaintext.size - sent, STREAM_MAX_EXTEND);
         uint8_t *room = sink_extend(&out.sink, size);
 
         if (!room)
             return false;
-        read_copy(&in, room, size);
+        memcpy(room, plaintext.data + sent, size);
     }
     return true;
 }

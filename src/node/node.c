@@ -16,15 +16,17 @@ static void lay_route(struct route *route, enum route_kind kind, struct node_cor
 static void place_roles(struct node *node)
 {
     struct node_core *network = &node->cores[NETWORK_CORE];
-    struct node_core *broker = &node->cores[node->core_count - 1];
+    struct node_core *broker = network;
 
-    node->broker_core = node->core_count - 1;
     for (unsigned i = 0; i < node->core_count; i++) {
         node->cores[i].node = node;
         node->cores[i].index = i;
         list_init(&node->cores[i].routes_out);
         list_init(&node->cores[i].routes_in);
+        broker = &node->cores[i];
     }
+    node->broker_core = broker->index;
+
     for (unsigned i = 0; i < node->core_count; i++) {
         struct node_core *core = &node->cores[i];
 

@@ -113,13 +113,16 @@ static void connect(struct sim_client *client)
 
 static void take_connack(struct sim_client *client, struct bytes body)
 {
-    if (body.data[1] != MQTT_SUCCESS)
+    struct reader in = reader_of(body);
+    uint8_t flags = read_u8(&in);
+
+    if (read_u8(&in) != MQTT_SUCCESS)
         return;
     client->is_accepted = true;
     if (!client->is_subscribed)
         send_subscribe(client);
     else if (client->version != MQTT_VERSION_3_1)
-        assert_true(body.data[0] & CONNACK_SESSION_PRESENT);
+        assert_true(flags & CONNACK_SESSION_PRESENT);
 
     for (uint32_t number = 0; number < client->sent_count; number++) {
         if (client->steps[number] == SIM_PUBLISHED)
@@ -178,6 +181,10 @@ static void take_acknowledgement(struct sim_client *client, enum mqtt_type type,
 static void take_packet(struct sim_client *client, const struct mqtt_header *header, struct bytes body)
 {
     assert_int_equal(client->is_accepted, header->type != MQTT_CONNACK);
+    if (header->type == MQTT_PINGRESP || header->type == MQTT_DISCONNECT)
+        return;
+
+    require(body.size >= sizeof(uint16_t));
     switch (header->type) {
     case MQTT_CONNACK:
         take_connack(client, body);
@@ -200,7 +207,7 @@ static void take_packet(struct sim_client *client, const struct mqtt_header *hea
         take_acknowledgement(client, header->type, body);
         break;
     default:
-        assert_true(header->type == MQTT_PINGRESP || header->type == MQTT_DISCONNECT);
+        fail_msg("the broker sent a packet of type %d", header->type);
     }
 }
 
