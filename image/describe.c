@@ -152,7 +152,7 @@ static struct bytes member_of(struct bytes table, const struct config_key *key)
 /* The keys of a table are neighbours in the schema, so a member is new if it differs from the one before. */
 static void write_json_members(struct writer *out, const struct config_schema *schema, struct bytes table, int indent)
 {
-    struct bytes previous = NO_BYTES;
+    struct bytes previous = BYTES_OF("");
 
     for (const struct config_key *key = schema->keys; key < end_of(schema); key++) {
         struct bytes member = member_of(table, key);
@@ -171,7 +171,7 @@ static void write_json_members(struct writer *out, const struct config_schema *s
 
 static void write_json_table(struct writer *out, const struct config_schema *schema, struct bytes table, int indent)
 {
-    struct bytes previous = NO_BYTES;
+    struct bytes previous = BYTES_OF("");
 
     write_format(out, "{");
     if (table.size == 0)

@@ -185,40 +185,38 @@ enum exit_code init_run(struct tool *tool)
     return EXIT_DONE;
 }
 
-static bool read_authority(struct batch *batch, struct pki_credential *authority)
+static const struct pki_item *read_items(struct batch *batch, const char *name, enum pki_kind kind)
 {
-    static const char *const names[] = {"ca.pem", "ca.key"};
-    struct tool *tool = batch->tool;
-    struct file_input files = load_input(tool, ".", "keelmq");
-    const char *paths[ARRAY_SIZE(names)];
-    struct input_place nowhere = {0, ""};
-    struct pki_item *certificate = NULL;
-    struct pki_item *key = NULL;
+    struct file_input files = load_input(batch->tool, ".", "keelmq");
+    const char *path = files_join(batch->tool, batch->folder, name);
+    struct pki_item *items = NULL;
 
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        paths[i] = files_join(tool, batch->folder, names[i]);
-        if (!files_is_regular(paths[i]))
-            return tool_refuse("Give --dir a folder made by `keelmq init`.", "cannot find %s.", paths[i]);
-    }
-    if (!key_file_read(&files.input, batch->pki, nowhere, paths[0], PKI_CERTIFICATE, &certificate) ||
-        !key_file_read(&files.input, batch->pki, nowhere, paths[1], PKI_KEY, &key))
+    if (files_is_regular(path))
+        return key_file_read(&files.input, batch->pki, (struct input_place){0, ""}, path, kind, &items) ? items : NULL;
+    tool_refuse("Give --dir a folder made by `keelmq init`.", "cannot find %s.", path);
+    return NULL;
+}
+
+static bool add_client_of_folder(struct batch *batch, const char *name)
+{
+    const struct pki_item *certificate = read_items(batch, "ca.pem", PKI_CERTIFICATE);
+    const struct pki_item *key = certificate ? read_items(batch, "ca.key", PKI_KEY) : NULL;
+
+    if (!key)
         return false;
     while (certificate && !(certificate->is_authority && pki_same_key(certificate, key)))
         certificate = certificate->next;
     if (!certificate)
-        return tool_refuse("Put back the two files that belong together.", "%s is not the key of a CA in %s.", paths[1],
-                           paths[0]);
-    if (certificate->not_after_s <= tool->system.env.unix_time_s)
-        return tool_refuse("Make a new one with `keelmq init`.", "the CA in %s has expired.", paths[0]);
-    *authority = (struct pki_credential){certificate, key};
-    return true;
+        return tool_refuse("Put back the two files that belong together.", "ca.key is not the key of a CA in ca.pem.");
+    if (certificate->not_after_s <= batch->tool->system.env.unix_time_s)
+        return tool_refuse("Make a new one with `keelmq init`.", "the CA in ca.pem has expired.");
+    return add_client(batch, name, &(struct pki_credential){certificate, key});
 }
 
 enum exit_code cert_issue_run(struct tool *tool)
 {
     const char *name = tool->invocation.operand;
     struct batch batch = {.tool = tool, .folder = tool_flag(tool, FLAG_DIR, ".")};
-    struct pki_credential authority = {0};
     bool prepared;
 
     if (!is_made_of(bytes_from_string(name), PKI_COMMON_NAME_MAX, "-_.@:"))
@@ -227,7 +225,7 @@ enum exit_code cert_issue_run(struct tool *tool)
                                "or - _ . @ :, and use at most %d.",
                                name, PKI_COMMON_NAME_MAX);
     batch.pki = tool_open_pki(tool);
-    prepared = read_authority(&batch, &authority) && add_client(&batch, name, &authority);
+    prepared = add_client_of_folder(&batch, name);
     pki_close(batch.pki);
     if (!prepared || !files_create(batch.folder, batch.files, batch.count))
         return EXIT_FAILED;

@@ -92,15 +92,20 @@ enum pki_result pki_read(struct pki *pki, struct bytes der, const char *passphra
 
     if (der.size == 0 || der.size > INT_MAX)
         return PKI_UNREADABLE;
-    if ((parsed = parse(pki, der, ASN1_ITEM_rptr(X509))))
+    parsed = parse(pki, der, ASN1_ITEM_rptr(X509));
+    if (parsed)
         return add(items, pki_adopt_certificate(pki, parsed));
-    if ((parsed = parse(pki, der, ASN1_ITEM_rptr(X509_CRL))))
+    parsed = parse(pki, der, ASN1_ITEM_rptr(X509_CRL));
+    if (parsed)
         return add(items, pki_adopt_crl(pki, parsed));
-    if ((parsed = parse(pki, der, ASN1_ITEM_rptr(X509_SIG))))
+    parsed = parse(pki, der, ASN1_ITEM_rptr(X509_SIG));
+    if (parsed)
         return read_encrypted_key(pki, parsed, passphrase, items);
-    if ((parsed = parse(pki, der, ASN1_ITEM_rptr(PKCS7))))
+    parsed = parse(pki, der, ASN1_ITEM_rptr(PKCS7));
+    if (parsed)
         return read_pkcs7(pki, parsed, items);
-    if ((parsed = parse_pkcs12(pki, der)))
+    parsed = parse_pkcs12(pki, der);
+    if (parsed)
         return read_pkcs12(pki, parsed, passphrase, items);
     return read_key(pki, der, items);
 }

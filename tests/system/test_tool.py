@@ -63,7 +63,8 @@ def at_terminal(arguments, answers):
     keyboard, terminal = pty.openpty()
     modes = termios.tcgetattr(terminal)
     shown = b""
-    with subprocess.Popen([TOOL, *arguments], stdin=terminal, stdout=terminal, stderr=terminal, env=ENVIRONMENT) as tool:
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    with subprocess.Popen([TOOL, *arguments], env=ENVIRONMENT, **streams) as tool:
         try:
             for prompts, answer in enumerate(answers, 1):
                 while shown.count(b": ") < prompts:
