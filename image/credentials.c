@@ -59,9 +59,12 @@ static struct bytes_list der_list(struct arena *arena, struct item_set set)
     return (struct bytes_list){items, items ? set.count : 0};
 }
 
-static void check_dates(struct input *input, struct input_place place, const struct pki_item *certificate)
+static void check_usable(struct input *input, struct input_place place, const struct pki_item *certificate)
 {
-    if (certificate->not_after_s < input->unix_time_s)
+    if (certificate->is_weak)
+        input_refuse(input, place, "Have it issued again, with SHA-256 and a key such as P-256 or RSA of 2048 bits.",
+                     "the certificate %s has a weak key or signature, such as SHA-1.", certificate->name);
+    else if (certificate->not_after_s < input->unix_time_s)
         input_refuse(input, place, "Renew it, or check this computer's clock.", "the certificate %s expired on %s.",
                      certificate->name, date_text(certificate->not_after_s).text);
     else if (certificate->not_before_s > input->unix_time_s)
@@ -163,7 +166,7 @@ static enum pki_key_type assemble_server(struct input *input, const struct crede
     if (is_pair) {
         order_chain(input, certificates->place, &chain);
         for (size_t i = 0; i < chain.count; i++)
-            check_dates(input, certificates->place, chain.items[i]);
+            check_usable(input, certificates->place, chain.items[i]);
         if (!chain.items[0]->serves_tls)
             input_refuse(input, certificates->place, "Use one that was issued for a server (serverAuth).",
                          "the certificate %s is not valid for a TLS server.", chain.items[0]->name);
@@ -179,7 +182,7 @@ static void check_authority(struct input *input, struct input_place place, const
         input_refuse(input, place, "Name the certificate of the authority that signs the clients' certificates.",
                      "%s is not a CA's certificate.", authority->name);
     else
-        check_dates(input, place, authority);
+        check_usable(input, place, authority);
 }
 
 /* The broker trusts a CRL for being in the configuration, so this is where its signature is checked. */

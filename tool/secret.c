@@ -36,7 +36,9 @@ static struct bytes first_line(struct bytes text)
 
     if (bytes_start_with(line, BYTES_OF(UTF8_BYTE_ORDER_MARK)))
         line = bytes_after(line, strlen(UTF8_BYTE_ORDER_MARK));
-    return bytes_split(&line, '\r');
+    if (line.size > 0 && line.data[line.size - 1] == '\r')
+        line.size--;
+    return line;
 }
 
 /* Byte by byte, so that no copy stays in a buffer of stdio. */

@@ -18,7 +18,7 @@ struct tool {
 /* The caller closes it. */
 struct pki *tool_open_pki(struct tool *tool);
 
-void *tool_alloc(struct tool *tool, size_t count, size_t size);
+__attribute__((returns_nonnull)) void *tool_alloc(struct tool *tool, size_t count, size_t size);
 PRINTF(2, 3) const char *tool_format(struct tool *tool, const char *format, ...);
 
 /* Passes on what a library made in the arena, which has no data only if memory ran out. */

@@ -101,7 +101,6 @@ static bool start(struct vm *vm, const struct qemu_command *command)
     sigemptyset(&stops);
     sigaddset(&stops, SIGINT);
     sigaddset(&stops, SIGTERM);
-    sigaddset(&stops, SIGHUP);
     sigprocmask(SIG_BLOCK, &stops, NULL);
     vm->watched[WATCH_SIGNALS] = (struct pollfd){signalfd(-1, &stops, SFD_CLOEXEC), .events = POLLIN};
     if (vm->watched[WATCH_SIGNALS].fd < 0 || pipe2(serial, O_CLOEXEC) != 0 || pipe2(complaints, O_CLOEXEC) != 0)

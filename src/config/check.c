@@ -252,15 +252,18 @@ static void check_not_whole_internet(struct config_checker *checker, struct pref
 
 static void check_plain(struct config_checker *checker, const struct config *config)
 {
+    static const char remedy[] =
+        "List the networks that may connect, as in allow_from = [\"192.168.1.0/24\"] under [plain].";
     const struct config_plain *plain = &config->plain;
 
     if (!plain->enabled && !config->websocket.enabled)
         return;
-    if (plain->allow_from.count == 0)
-        refuse(checker, "plain.allow_from", &plain->allow_from,
-               "List the networks that may connect, as in allow_from = [\"192.168.1.0/24\"] under [plain].",
-               "%s opens an unencrypted port, and no network is allowed to use it.",
-               plain->enabled ? "plain.enabled" : "websocket.enabled");
+    if (plain->allow_from.count == 0 && plain->enabled)
+        refuse(checker, "plain.allow_from", &plain->allow_from, remedy,
+               "plain.enabled opens an unencrypted port, and no network is allowed to use it.");
+    else if (plain->allow_from.count == 0)
+        refuse(checker, "websocket.enabled", &config->websocket.enabled, remedy,
+               "this opens an unencrypted port, and plain.allow_from allows no network to use it.");
     if (!plain->allow_any_address)
         check_not_whole_internet(checker, plain->allow_from);
 }

@@ -7,6 +7,7 @@
 #include "crypto/pki_object.h"
 
 #define NAME_TEXT_MAX 128
+#define SECURITY_BITS 112 /* the least that the TLS server accepts */
 #define RSA_MIN_BITS  2048
 #define TM_FIRST_YEAR 1900
 
@@ -93,6 +94,16 @@ static enum pki_key_type type_of(const EVP_PKEY *key)
     return PKI_KEY_UNSUITABLE;
 }
 
+static bool is_weak(X509 *certificate, const EVP_PKEY *key)
+{
+    int signature_bits = 0;
+
+    if (!key || EVP_PKEY_get_security_bits(key) < SECURITY_BITS)
+        return true;
+    X509_get_signature_info(certificate, NULL, NULL, &signature_bits, NULL);
+    return signature_bits < SECURITY_BITS && X509_self_signed(certificate, 0) != 1;
+}
+
 struct pki_item *pki_adopt_certificate(struct pki *pki, X509 *certificate)
 {
     struct pki_object *object = certificate ? new_object(pki, PKI_CERTIFICATE) : NULL;
@@ -108,6 +119,7 @@ struct pki_item *pki_adopt_certificate(struct pki *pki, X509 *certificate)
     object->item.not_before_s = unix_time_of(X509_get0_notBefore(certificate));
     object->item.not_after_s = unix_time_of(X509_get0_notAfter(certificate));
     object->item.is_authority = X509_check_ca(certificate) > 0;
+    object->item.is_weak = is_weak(certificate, object->key);
     object->item.serves_tls = X509_check_purpose(certificate, X509_PURPOSE_SSL_SERVER, 0) == 1;
     return finish_item(pki, &object->item, certificate, ASN1_ITEM_rptr(X509),
                        X509_NAME_oneline(X509_get_subject_name(certificate), name, sizeof name));

@@ -33,6 +33,7 @@ struct pki_item {
     int64_t not_before_s;
     int64_t not_after_s; /* of a CRL, its next update; INT64_MAX if it names none */
     bool is_authority;
+    bool is_weak;    /* its key, or another's signature on it, has under 112 bits of security */
     bool serves_tls; /* its usages allow a TLS server */
 };
 

@@ -244,6 +244,7 @@ def clean_files(request, tmp_path_factory):
 
 
 PKCS12 = "openssl pkcs12 -export -name mine -inkey server.key -in leaf.pem -certfile middle.pem"
+REISSUE = "openssl req -new -key server.key -subj /CN=a | openssl x509 -req -CA ca.pem -CAkey ca.key"
 PASS_OUT = "-passout env:PASSPHRASE"
 
 # The files that a command's output replaces, and the command.
@@ -277,8 +278,8 @@ REFUSED_FILES = {
     "holds 2 private keys": ("server.key", "cat server.key service.key"),
     "It holds: PUBLIC KEY": ("server.key", "openssl pkey -in server.key -pubout"),
     "It holds: CERTIFICATE REQUEST": ("server.pem", "openssl req -new -key server.key -subj /CN=a"),
-    "expired on": ("server.pem", "openssl req -new -key server.key -subj /CN=a | "
-                                 "openssl x509 -req -CA ca.pem -CAkey ca.key -days -1"),
+    "expired on": ("server.pem", f"{REISSUE} -days -1"),
+    "weak key or signature": ("server.pem", f"{REISSUE} -days 99 -sha1"),
     "has no END line": ("server.pem", "head -n 3 server.pem"),
     "is not base64": ("server.pem", "sed '2s/./!/' server.pem"),
     "is damaged, or of an unknown type": ("server.pem", "sed 3d server.pem"),

@@ -192,7 +192,7 @@ TEST(keys_are_checked_against_each_other)
 {
     static const struct refusal cases[] = {
         {PLAIN, "5: plain.allow_from: plain.enabled opens", "List the networks"},
-        {BASE "[websocket]\nenabled = true", "0: plain.allow_from: websocket.enabled opens", "under [plain]"},
+        {BASE "[websocket]\nenabled = true", "6: websocket.enabled: this opens", "under [plain]"},
         {PLAIN "allow_from = ['::1',\n'0.0.0.0/0']",
          "8: plain.allow_from: 0.0.0.0/0 opens the unencrypted port to the whole", "plain.allow_any_address = true"},
         {PLAIN "allow_from = ['0.0.0.0/1', '128.0.0.0/1']", "7: plain.allow_from: 0.0.0.0/1", "much of the internet"},
