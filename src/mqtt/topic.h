@@ -31,7 +31,7 @@ static inline struct bytes mqtt_take_level(struct mqtt_levels *levels)
 
 static inline bool mqtt_level_is(struct bytes level, char wildcard)
 {
-    return level.size == 1 && level.data[0] == wildcard;
+    return level.size == 1 && level.data[0] == (uint8_t)wildcard;
 }
 
 /* No wildcard in the first level matches these (MQTT-4.7.2-1). */
