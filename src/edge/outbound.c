@@ -70,13 +70,13 @@ static bool send_bytes(struct edge *edge, struct connection *connection, struct 
     if (connection->tls)
         return tls_write(edge->tls, connection->tls, plaintext, &out.sink);
 
-    for (size_t sent = 0; sent < plaintext.size; sent += STREAM_MAX_EXTEND) {
-        size_t size = MIN(plaintext.size - sent, STREAM_MAX_EXTEND);
-        uint8_t *room = sink_extend(&out.sink, size);
+    for (; plaintext.size > 0; plaintext = bytes_after(plaintext, STREAM_MAX_EXTEND)) {
+        struct bytes piece = bytes_first(plaintext, STREAM_MAX_EXTEND);
+        uint8_t *room = sink_extend(&out.sink, piece.size);
 
         if (!room)
             return false;
-        memcpy(room, plaintext.data + sent, size);
+        bytes_copy(room, piece);
     }
     return true;
 }
@@ -94,20 +94,24 @@ bool outbound_send(struct edge *edge, struct connection *connection)
     return sent;
 }
 
+static bool send_close_frame(struct edge *edge, struct connection *connection, enum edge_cause cause)
+{
+    uint8_t memory[WEBSOCKET_MAX_HEADER_SIZE + sizeof(uint16_t)];
+    struct writer frame = writer_of(memory, sizeof memory);
+
+    websocket_write_header(&frame, WEBSOCKET_CLOSE, sizeof(uint16_t));
+    write_be16(&frame, cause == EDGE_BAD_WEBSOCKET ? WEBSOCKET_PROTOCOL_ERROR : WEBSOCKET_NORMAL_CLOSURE);
+    return send_bytes(edge, connection, BYTES(memory, frame.size));
+}
+
 bool outbound_send_farewell(struct edge *edge, struct connection *connection, enum edge_cause cause)
 {
-    uint8_t frame_memory[WEBSOCKET_MAX_HEADER_SIZE + sizeof(uint16_t)];
-    struct writer frame = writer_of(frame_memory, sizeof frame_memory);
     struct stream_sink out = outbound_sink(edge, connection);
 
-    if (connection->speaks_websocket) {
-        websocket_write_header(&frame, WEBSOCKET_CLOSE, sizeof(uint16_t));
-        write_be16(&frame, cause == EDGE_BAD_WEBSOCKET ? WEBSOCKET_PROTOCOL_ERROR : WEBSOCKET_NORMAL_CLOSURE);
-    }
     if (cause != EDGE_BAD_RECORD) {
         if (connection->traffic && !outbound_send(edge, connection))
             return false;
-        if (frame.size > 0 && !send_bytes(edge, connection, writer_bytes(&frame)))
+        if (connection->speaks_websocket && !send_close_frame(edge, connection, cause))
             return false;
     }
     if (connection->tls)
