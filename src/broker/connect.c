@@ -75,8 +75,8 @@ static void note_abilities(struct broker *broker, struct client *client, const s
     client->may_set_expiry = mqtt_property_or(properties, MQTT_SESSION_EXPIRY, 0) > 0;
 }
 
-/* Ends the client unless it may have its will. It is better told now than never. */
-static bool will_is_allowed(struct broker *broker, struct client *client, const struct request *request)
+/* False, and the client ended, if it may not have its will. It is better told now than never. */
+static bool vet_will(struct broker *broker, struct client *client, struct request *request)
 {
     const struct mqtt_publish *will = &request->connect.will;
     struct acl_verdict verdict;
@@ -85,11 +85,17 @@ static bool will_is_allowed(struct broker *broker, struct client *client, const 
         !topic_is_within_limit(broker, client, will->topic))
         return false;
     verdict = acl_check(broker->config, &request->who, ACL_PUBLISH, will->topic);
-    if (!verdict.allowed) {
-        report_denial(broker, &request->who, REFUSED_PUBLISH_ACL, will->topic, &verdict);
-        client_close(broker, client, MQTT_NOT_AUTHORIZED, "it may not publish its will");
+    if (verdict.allowed)
+        return true;
+    report_denial(broker, &request->who, REFUSED_PUBLISH_ACL, will->topic, &verdict);
+
+    /* Every Mosquitto bridge brings a will under $SYS, which no rule can allow. It is served without it. */
+    if (verdict.cause == ACL_OPERATORS_ONLY) {
+        request->connect.has_will = false;
+        return true;
     }
-    return verdict.allowed;
+    client_close(broker, client, MQTT_NOT_AUTHORIZED, "it may not publish its will");
+    return false;
 }
 
 /* Ends the session's connection, after its held publishes and its will (MQTT-3.1.4-3). False while that
@@ -212,7 +218,7 @@ enum step take_connect(struct broker *broker, struct client *client, struct byte
         return STEP_STOP;
     note_abilities(broker, client, &request.connect);
     decide_terms(broker, client, &request);
-    if (request.connect.has_will && !will_is_allowed(broker, client, &request))
+    if (request.connect.has_will && !vet_will(broker, client, &request))
         return STEP_STOP;
 
     /* A session that is there may always come back: draining its queue is what frees the memory. */
