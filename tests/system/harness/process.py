@@ -77,7 +77,8 @@ class Process:
             return match or self._output_ended
 
         with self._changed:
-            assert self._changed.wait_for(is_decided, timeout_s), f"{self} printed no {pattern!r} in {timeout_s} s"
+            in_time = self._changed.wait_for(is_decided, timeout_s)
+        assert in_time, f"{self} printed no {pattern!r} in {timeout_s} s"
         assert match, f"{self} ended with status {self.wait()}, and never printed {pattern!r}"
         return match
 
