@@ -9,7 +9,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "edge/gate.h"
 #include "linux/sockets.h"
 #include "linux/system.h"
 #include "linux/tap.h"
@@ -112,8 +111,8 @@ static bool open_port(struct server *server, uint16_t port)
 
 static bool open_sockets(struct server *server)
 {
-    struct listener listeners[GATE_MAX_LISTENERS];
-    size_t count = gate_list_listeners(server->config, listeners);
+    struct config_listener listeners[CONFIG_LISTENERS_MAX];
+    size_t count = config_listeners(server->config, listeners);
 
     for (struct thread *thread = server->threads; thread < server->threads + server->options->threads; thread++) {
         thread->sockets = sockets_create(&thread->system.env, thread->wake_fd);
@@ -121,7 +120,7 @@ static bool open_sockets(struct server *server)
             return refuse(server, "set up a thread", "", errno);
     }
     for (size_t i = 0; i < count; i++) {
-        if (!open_port(server, listeners[i].port))
+        if (!open_port(server, (uint16_t)*listeners[i].port))
             return false;
     }
     return true;

@@ -25,7 +25,7 @@ static bool has_memory_for_one_more(const struct edge *edge)
 enum admission admission_decide(const struct edge *edge, uint16_t port, const struct address *peer)
 {
     const struct config_limits *limits = &edge->config->limits;
-    const struct listener *listener = gate_find_listener(edge->gate, port);
+    const struct config_listener *listener = gate_find_listener(edge->gate, port);
 
     if (!listener)
         return ADMISSION_NO_LISTENER;

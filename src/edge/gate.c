@@ -12,20 +12,6 @@ struct lockout {
     uint16_t failures;
 };
 
-size_t gate_list_listeners(const struct config *config, struct listener listeners[GATE_MAX_LISTENERS])
-{
-    size_t count = 0;
-
-    listeners[count++] = (struct listener){.port = config->tls.port, .tls = true};
-    if (config->plain.enabled)
-        listeners[count++] = (struct listener){.port = config->plain.port};
-    if (config->websocket.secure_enabled)
-        listeners[count++] = (struct listener){.port = config->websocket.secure_port, .tls = true, .websocket = true};
-    if (config->websocket.enabled)
-        listeners[count++] = (struct listener){.port = config->websocket.port, .websocket = true};
-    return count;
-}
-
 struct gate *gate_create(struct env *env, const struct config *config)
 {
     struct gate *gate = HEAP_NEW(env->heap, struct gate);
@@ -33,7 +19,7 @@ struct gate *gate_create(struct env *env, const struct config *config)
     if (!gate)
         return NULL;
     gate->config = config;
-    gate->listener_count = gate_list_listeners(config, gate->listeners);
+    gate->listener_count = config_listeners(config, gate->listeners);
     random_fill(env->random, &gate->key, sizeof gate->key);
 
     gate->password_cost = 1;
@@ -42,10 +28,10 @@ struct gate *gate_create(struct env *env, const struct config *config)
     return gate;
 }
 
-const struct listener *gate_find_listener(const struct gate *gate, uint16_t port)
+const struct config_listener *gate_find_listener(const struct gate *gate, uint16_t port)
 {
     for (size_t i = 0; i < gate->listener_count; i++) {
-        if (gate->listeners[i].port == port)
+        if (*gate->listeners[i].port == port)
             return &gate->listeners[i];
     }
     return NULL;
@@ -65,7 +51,7 @@ bool gate_is_proxy(const struct gate *gate, const struct address *address)
     return is_listed(&gate->config->proxy.from, address);
 }
 
-bool gate_allows(const struct gate *gate, const struct listener *listener, const struct address *address)
+bool gate_allows(const struct gate *gate, const struct config_listener *listener, const struct address *address)
 {
     const struct config_plain *plain = &gate->config->plain;
 

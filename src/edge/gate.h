@@ -11,36 +11,26 @@
 #include "base/hash.h"
 #include "config/config.h"
 
-#define GATE_MAX_LISTENERS 4
 #define GATE_LOCKOUT_SLOTS 4096u
-
-struct listener {
-    uint16_t port;
-    bool tls;
-    bool websocket;
-};
 
 struct gate {
     const struct config *config;
     struct hash_key key;
-    struct listener listeners[GATE_MAX_LISTENERS];
+    struct config_listener listeners[CONFIG_LISTENERS_MAX];
     size_t listener_count;
     uint32_t password_cost; /* of the dearest hash, which every check is made to take */
     _Atomic uint32_t connections;
     _Atomic uint64_t lockouts[GATE_LOCKOUT_SLOTS];
 };
 
-/* Fills `listeners` with those that are enabled, and returns how many they are. */
-size_t gate_list_listeners(const struct config *config, struct listener listeners[GATE_MAX_LISTENERS]);
-
 /* NULL without memory. Free it with heap_free. */
 struct gate *gate_create(struct env *env, const struct config *config);
 
 /* NULL if nothing listens there. */
-const struct listener *gate_find_listener(const struct gate *gate, uint16_t port);
+const struct config_listener *gate_find_listener(const struct gate *gate, uint16_t port);
 
 bool gate_is_proxy(const struct gate *gate, const struct address *address);
-bool gate_allows(const struct gate *gate, const struct listener *listener, const struct address *address);
+bool gate_allows(const struct gate *gate, const struct config_listener *listener, const struct address *address);
 
 bool gate_is_full(const struct gate *gate);
 MUST_USE bool gate_enter(struct gate *gate);

@@ -59,7 +59,7 @@ enum arrival_stage {
 /* A connection from the end of TCP's handshake until we know who it is. */
 struct arrival {
     struct connection *connection;
-    const struct listener *listener;
+    const struct config_listener *listener;
     struct endpoint peer;
     enum arrival_stage stage;
     struct instant deadline;

@@ -96,9 +96,9 @@ static void announce_when_ready(struct node_core *core)
         return;
 
     for (size_t i = 0; i < node->gate->listener_count; i++) {
-        const struct listener *listener = &node->gate->listeners[i];
+        const struct config_listener *listener = &node->gate->listeners[i];
 
-        log_info(core->env->log, "edge: port %u serves MQTT%s %s TLS", listener->port,
+        log_info(core->env->log, "edge: port %u serves MQTT%s %s TLS", *listener->port,
                  listener->websocket ? " over WebSocket" : "", listener->tls ? "with" : "without");
     }
     log_warning(core->env->log, "broker: NOT DURABLE: sessions and retained messages are kept in memory only");
