@@ -154,6 +154,7 @@ bool client_serve(struct broker *broker, struct client *client)
         output_send(broker, client);
         input_give_credit(broker, client);
         pace_review(broker, client);
+        pace_resume_next(broker, client);
     }
     if (client->activity && is_idle(broker, client))
         free_activity(broker, client);

@@ -220,12 +220,22 @@ void pace_review(struct broker *broker, struct client *client)
         watch(broker, client);
     else
         pace->subscriber.watched = false;
+}
 
-    /* One at a time, each of which goes to the back when it has filled the buffer. That is fair to all. */
-    if (first_waiter(pace) && !pace_buffer_is_full(broker, client->session)) {
+/* The subscriber is served again after that publisher, which goes to the back if it fills the buffer. */
+void pace_resume_next(struct broker *broker, struct client *client)
+{
+    struct pace *pace = client->activity ? &client->activity->pace : NULL;
+
+    if (pace && first_waiter(pace) && !pace_buffer_is_full(broker, client->session)) {
         resume_one(broker, pace);
         client_wake(broker, client);
     }
+}
+
+size_t pace_load_bytes(const struct session *session)
+{
+    return session->client->sent_bytes + (session->outbox ? session->outbox->waiting_bytes : 0);
 }
 
 /* Tells connections apart, and may outlive them. Never 0. */

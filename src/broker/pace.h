@@ -59,11 +59,17 @@ void pace_leave_as_subscriber(struct broker *broker, struct client *client);
 enum pace_state pace_state_of(struct broker *broker, const struct session *session);
 bool pace_buffer_is_full(struct broker *broker, const struct session *session);
 
+/* What a session that is online has yet to read, as far as we know. */
+size_t pace_load_bytes(const struct session *session);
+
 /* The subscriber took some of what it was sent. */
 void pace_note_drained(struct client *client);
 
-/* After its queue has changed, and on its timer: finds whether a subscriber lags, and lets publishers go on. */
+/* After its queue has changed, and on its timer: finds whether a subscriber lags. */
 void pace_review(struct broker *broker, struct client *client);
+
+/* If a subscriber has room, lets the publisher that has waited longest go on. */
+void pace_resume_next(struct broker *broker, struct client *client);
 
 /* Makes a publisher wait. `starves_others` is whether the same message is for an idle subscriber too. */
 void pace_pause(struct broker *broker, struct client *publisher, struct client *subscriber, bool starves_others);

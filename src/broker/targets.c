@@ -2,7 +2,7 @@
 
 #include "broker/client.h"
 
-/* A share group's message goes to the next idle member, or else to the best of this many. */
+/* A share group's message goes to the next idle member, or else to the least loaded of this many. */
 #define MEMBERS_COMPARED 8
 
 struct search {
@@ -145,7 +145,13 @@ static struct subscription *pick_online(const struct search *search, struct shar
 
         if (state == PACE_OFFLINE) {
             move_to_end(&group->absent, link);
-        } else if (state < best_state && wants(search, member)) {
+            continue;
+        }
+
+        bool better = state < best_state || (best && state == best_state &&
+                                             pace_load_bytes(member->session) < pace_load_bytes(best->session));
+
+        if (better && wants(search, member)) {
             best = member;
             best_state = state;
         }
