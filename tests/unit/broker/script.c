@@ -25,7 +25,7 @@ static void check(const struct cast *cast, bool condition, const char *complaint
 static void check_quiet(const struct cast *cast)
 {
     for (size_t i = 0; i < ARRAY_SIZE(cast->peers); i++) {
-        struct bytes extra = cast->peers[i] ? rig_take(cast->peers[i]) : NO_BYTES;
+        struct bytes extra = cast->peers[i] ? stage_take(cast->peers[i]) : NO_BYTES;
 
         check(cast, extra.size == 0, "a client has also received", extra);
         check(cast, !cast->peers[i] || !cast->peers[i]->closed, "a client has been closed", NO_BYTES);
@@ -40,16 +40,16 @@ static const char *after(const char *text, const char *word)
 static void act(struct peer **peer, const char *name, const char *step)
 {
     if (after(step, "open ")) {
-        *peer = rig_open(after(step, "open "));
+        *peer = stage_open(after(step, "open "));
     } else if (after(step, "connect ")) {
-        *peer = rig_connect((unsigned)strtoul(after(step, "connect "), NULL, 10), name, strstr(step, "keep"));
+        *peer = stage_connect((unsigned)strtoul(after(step, "connect "), NULL, 10), name, strstr(step, "keep"));
     } else if (after(step, "> ")) {
-        rig_send(*peer, "%s", after(step, "> "));
+        stage_send(*peer, "%s", after(step, "> "));
     } else if (after(step, "fault ")) {
-        rig_fault(*peer, (enum mqtt_reason)strtoul(after(step, "fault "), NULL, 16));
+        stage_fault(*peer, (enum mqtt_reason)strtoul(after(step, "fault "), NULL, 16));
     } else {
         require(strcmp(step, "drop") == 0);
-        rig_drop(*peer);
+        stage_drop(*peer);
         *peer = NULL;
     }
 }
@@ -63,11 +63,11 @@ static void play_client_line(struct cast *cast, const char *line)
     require(line[0] >= 'a' && line[0] <= 'z' && line[1] == ' ');
     peer = &cast->peers[line[0] - 'a'];
     if (after(step, "< ")) {
-        struct bytes packet = rig_take(*peer);
+        struct bytes packet = stage_take(*peer);
 
         check(cast, bytes_equal(packet, mqtt_notation("%s", after(step, "< "))), "it received", packet);
     } else if (after(step, "closed")) {
-        struct bytes extra = rig_take(*peer);
+        struct bytes extra = stage_take(*peer);
 
         require(*peer);
         check(cast, (*peer)->closed && extra.size == 0, "it is open, or received", extra);
@@ -78,7 +78,7 @@ static void play_client_line(struct cast *cast, const char *line)
     }
 }
 
-void rig_play(const char *script)
+void stage_play(const char *script)
 {
     struct bytes rest = bytes_from_string(script);
     char line[LINE_MAX_SIZE];
@@ -90,13 +90,13 @@ void rig_play(const char *script)
         snprintf(line, sizeof line, "%.*s", BYTES_ARG(next));
         if (after(line, "wait ")) {
             check_quiet(&cast);
-            rig_advance_ms(strtoul(after(line, "wait "), NULL, 10));
+            stage_advance_ms(strtoul(after(line, "wait "), NULL, 10));
         } else if (after(line, "log ")) {
-            check(&cast, fake_env_logged(&rig.fake, after(line, "log ")), "not in the log", NO_BYTES);
+            check(&cast, fake_env_logged(&stage.fake, after(line, "log ")), "not in the log", NO_BYTES);
         } else {
             play_client_line(&cast, line);
         }
     }
     check_quiet(&cast);
-    rig_stop();
+    stage_stop();
 }

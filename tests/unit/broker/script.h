@@ -1,6 +1,6 @@
 /* Conversations with the broker, as data. A script has one step a line; a client is a letter.
  *
- *     a open d c lamp          a connection, from an identity as rig_open takes it
+ *     a open d c lamp          a connection, from an identity as stage_open takes it
  *     a connect 4 [keep]       a service with client id "a", clean or persistent, with its CONNACK taken
  *     a > PACKETS              it sends
  *     a < PACKET               the next thing that it has received
@@ -14,7 +14,7 @@
  */
 #pragma once
 
-#include "tests/unit/broker/rig.h"
+#include "tests/unit/broker/stage.h"
 
-/* On a rig that has been started. Stops it. */
-void rig_play(const char *script);
+/* On a stage that has been started. Stops it. */
+void stage_play(const char *script);

@@ -1,4 +1,4 @@
-#include "tests/unit/broker/rig.h"
+#include "tests/unit/broker/stage.h"
 
 #include <stdlib.h>
 
@@ -10,61 +10,61 @@
 /* A head, a reply or last words may pass the window; see broker/output.h. */
 #define WINDOW_SLACK (66 * KIB)
 
-struct rig rig;
+struct stage stage;
 
 static struct heap *outside_heap(void)
 {
-    return rig.outside.env.heap;
+    return stage.outside.env.heap;
 }
 
-void rig_start(void)
+void stage_start(void)
 {
-    memset(&rig, 0, sizeof rig);
-    fake_env_init(&rig.fake, 1);
-    fake_env_init(&rig.outside, 2);
-    config_set_defaults(&rig.config);
-    rig.peers = calloc(PEERS_MAX, sizeof *rig.peers);
-    require(rig.peers);
-    for (unsigned edge = 0; edge < RIG_EDGES; edge++) {
-        channel_init_producer(&rig.from_edges[edge], outside_heap());
-        channel_init_consumer(&rig.from_edges[edge], outside_heap());
-        channel_init_producer(&rig.to_edges[edge], rig.fake.env.heap);
-        channel_init_consumer(&rig.to_edges[edge], rig.fake.env.heap);
+    memset(&stage, 0, sizeof stage);
+    fake_env_init(&stage.fake, 1);
+    fake_env_init(&stage.outside, 2);
+    config_set_defaults(&stage.config);
+    stage.peers = calloc(PEERS_MAX, sizeof *stage.peers);
+    require(stage.peers);
+    for (unsigned edge = 0; edge < STAGE_EDGES; edge++) {
+        channel_init_producer(&stage.from_edges[edge], outside_heap());
+        channel_init_consumer(&stage.from_edges[edge], outside_heap());
+        channel_init_producer(&stage.to_edges[edge], stage.fake.env.heap);
+        channel_init_consumer(&stage.to_edges[edge], stage.fake.env.heap);
     }
 }
 
 static void create_broker(void)
 {
-    struct channel *to_edges[RIG_EDGES] = {&rig.to_edges[0], &rig.to_edges[1]};
-    size_t fail_in = rig.fake.heap.fail_in;
+    struct channel *to_edges[STAGE_EDGES] = {&stage.to_edges[0], &stage.to_edges[1]};
+    size_t fail_in = stage.fake.heap.fail_in;
 
-    rig.fake.heap.fail_in = 0;
-    rig.broker = broker_create(&rig.fake.env, &rig.config, to_edges, RIG_EDGES);
-    require(rig.broker);
-    rig.empty_size = rig.fake.heap.used;
-    rig.fake.heap.fail_in = fail_in;
+    stage.fake.heap.fail_in = 0;
+    stage.broker = broker_create(&stage.fake.env, &stage.config, to_edges, STAGE_EDGES);
+    require(stage.broker);
+    stage.empty_size = stage.fake.heap.used;
+    stage.fake.heap.fail_in = fail_in;
 }
 
-void rig_stop(void)
+void stage_stop(void)
 {
-    if (rig.broker)
-        broker_destroy(rig.broker);
-    for (unsigned edge = 0; edge < RIG_EDGES; edge++) {
-        channel_clear(&rig.from_edges[edge]);
-        channel_clear(&rig.to_edges[edge]);
+    if (stage.broker)
+        broker_destroy(stage.broker);
+    for (unsigned edge = 0; edge < STAGE_EDGES; edge++) {
+        channel_clear(&stage.from_edges[edge]);
+        channel_clear(&stage.to_edges[edge]);
     }
-    for (size_t i = 0; i < rig.peer_count; i++) {
-        buffer_clear(&rig.peers[i]->unsent, outside_heap());
-        buffer_clear(&rig.peers[i]->inbox, outside_heap());
-        free(rig.peers[i]);
+    for (size_t i = 0; i < stage.peer_count; i++) {
+        buffer_clear(&stage.peers[i]->unsent, outside_heap());
+        buffer_clear(&stage.peers[i]->inbox, outside_heap());
+        free(stage.peers[i]);
     }
-    free(rig.peers);
-    assert_int_equal(rig.fake.heap.blocks, 0);
+    free(stage.peers);
+    assert_int_equal(stage.fake.heap.blocks, 0);
 }
 
 static void tell(const struct peer *peer, enum note_type type, struct bytes body)
 {
-    require(channel_send(&rig.from_edges[peer->edge], type, peer->handle, body));
+    require(channel_send(&stage.from_edges[peer->edge], type, peer->handle, body));
 }
 
 static void hang_up(struct peer *peer)
@@ -74,14 +74,14 @@ static void hang_up(struct peer *peer)
     peer->closed = true;
 }
 
-void rig_stop_empty(void)
+void stage_stop_empty(void)
 {
-    for (size_t i = 0; i < rig.peer_count; i++)
-        hang_up(rig.peers[i]);
-    rig_advance_ms(LONG_ENOUGH_MS);
-    assert_int_equal(rig_stats()->connections + rig_stats()->sessions + rig_stats()->subscriptions, 0);
-    assert_int_equal(rig.fake.heap.used, rig.empty_size);
-    rig_stop();
+    for (size_t i = 0; i < stage.peer_count; i++)
+        hang_up(stage.peers[i]);
+    stage_advance_ms(LONG_ENOUGH_MS);
+    assert_int_equal(stage_stats()->connections + stage_stats()->sessions + stage_stats()->subscriptions, 0);
+    assert_int_equal(stage.fake.heap.used, stage.empty_size);
+    stage_stop();
 }
 
 /* 0 unless it is whole. */
@@ -153,13 +153,13 @@ static bool hear_broker(unsigned edge)
     struct peer *last = NULL;
     const struct note *note;
 
-    channel_flush(&rig.to_edges[edge]);
-    while ((note = channel_receive(&rig.to_edges[edge]))) {
-        last = rig.peers[note->slot * RIG_EDGES + edge];
+    channel_flush(&stage.to_edges[edge]);
+    while ((note = channel_receive(&stage.to_edges[edge]))) {
+        last = stage.peers[note->slot * STAGE_EDGES + edge];
         take_note(last, note);
     }
     assert_true(!last || last->closed || last->owed <= NOTE_WINDOW + WINDOW_SLACK ||
-                channel_has_backlog(&rig.to_edges[edge]));
+                channel_has_backlog(&stage.to_edges[edge]));
     return last != NULL;
 }
 
@@ -168,36 +168,36 @@ static bool turn(void)
     bool worked = false;
     const struct note *note;
 
-    for (unsigned edge = 0; edge < RIG_EDGES; edge++) {
-        channel_flush(&rig.from_edges[edge]);
-        while ((note = channel_receive(&rig.from_edges[edge]))) {
-            broker_take_note(rig.broker, edge, note);
+    for (unsigned edge = 0; edge < STAGE_EDGES; edge++) {
+        channel_flush(&stage.from_edges[edge]);
+        while ((note = channel_receive(&stage.from_edges[edge]))) {
+            broker_take_note(stage.broker, edge, note);
             worked = true;
         }
     }
-    broker_run(rig.broker);
-    for (unsigned edge = 0; edge < RIG_EDGES; edge++)
+    broker_run(stage.broker);
+    for (unsigned edge = 0; edge < STAGE_EDGES; edge++)
         worked |= hear_broker(edge);
-    rig.turns++;
-    return worked || instant_reached(broker_deadline(rig.broker), rig.fake.env.now);
+    stage.turns++;
+    return worked || instant_reached(broker_deadline(stage.broker), stage.fake.env.now);
 }
 
-void rig_settle(void)
+void stage_settle(void)
 {
-    if (!rig.broker)
+    if (!stage.broker)
         create_broker();
     for (unsigned turns = 0; turn(); turns++)
         require(turns < TURNS_MAX);
 }
 
-void rig_advance_ms(uint64_t ms)
+void stage_advance_ms(uint64_t ms)
 {
-    struct instant end = instant_plus_ms(rig.fake.env.now, ms);
+    struct instant end = instant_plus_ms(stage.fake.env.now, ms);
 
-    rig_settle();
-    while (!instant_reached(end, rig.fake.env.now)) {
-        rig.fake.env.now = instant_earlier(broker_deadline(rig.broker), end);
-        rig_settle();
+    stage_settle();
+    while (!instant_reached(end, stage.fake.env.now)) {
+        stage.fake.env.now = instant_earlier(broker_deadline(stage.broker), end);
+        stage_settle();
     }
 }
 
@@ -209,18 +209,18 @@ static uint8_t index_in(const char *letters, char letter)
     return (uint8_t)(found - letters);
 }
 
-struct peer *rig_open(const char *who)
+struct peer *stage_open(const char *who)
 {
     struct bytes name = bytes_from_string(who + sizeof "r r");
     struct peer *peer = calloc(1, sizeof *peer);
     struct note_open *open;
 
-    require(peer && rig.peer_count < PEERS_MAX);
-    peer->edge = rig.peer_count % RIG_EDGES;
-    peer->handle = (struct handle){(uint32_t)(rig.peer_count / RIG_EDGES), (uint16_t)(rig.peer_count * 7)};
-    rig.peers[rig.peer_count++] = peer;
+    require(peer && stage.peer_count < PEERS_MAX);
+    peer->edge = stage.peer_count % STAGE_EDGES;
+    peer->handle = (struct handle){(uint32_t)(stage.peer_count / STAGE_EDGES), (uint16_t)(stage.peer_count * 7)};
+    stage.peers[stage.peer_count++] = peer;
 
-    open = channel_add(&rig.from_edges[peer->edge], NOTE_OPEN, peer->handle, sizeof *open + name.size);
+    open = channel_add(&stage.from_edges[peer->edge], NOTE_OPEN, peer->handle, sizeof *open + name.size);
     require(open);
     *open = (struct note_open){
         .peer = {address_from_ipv4(0x7f000001), 40000},
@@ -228,64 +228,64 @@ struct peer *rig_open(const char *who)
         .realm = index_in("clia", who[2]),
     };
     bytes_copy(open->name, name);
-    rig_settle();
+    stage_settle();
     return peer;
 }
 
-struct peer *rig_connect(unsigned version, const char *client_id, bool persistent)
+struct peer *stage_connect(unsigned version, const char *client_id, bool persistent)
 {
-    struct peer *peer = rig_open("s c service");
+    struct peer *peer = stage_open("s c service");
     const char *properties = persistent ? "[11 ffffffff]" : "[]";
     struct bytes connack;
 
-    rig_send(peer, "10[`MQTT` %02x %02x 0000 %s `%s`]", version, persistent ? 0 : 2, version == 5 ? properties : "",
-             client_id);
-    connack = rig_take(peer);
+    stage_send(peer, "10[`MQTT` %02x %02x 0000 %s `%s`]", version, persistent ? 0 : 2, version == 5 ? properties : "",
+               client_id);
+    connack = stage_take(peer);
     require(connack.size >= 4 && connack.data[0] == 0x20 && connack.data[3] == 0);
     return peer;
 }
 
-void rig_subscribe(struct peer *peer, unsigned version, const char *filter, unsigned qos)
+void stage_subscribe(struct peer *peer, unsigned version, const char *filter, unsigned qos)
 {
     const char *properties = version == 5 ? "[]" : "";
 
-    rig_send(peer, "82[0001 %s `%s` %02x]", properties, filter, qos);
-    rig_expect(peer, "90[0001 %s %02x]", properties, qos);
+    stage_send(peer, "82[0001 %s `%s` %02x]", properties, filter, qos);
+    stage_expect(peer, "90[0001 %s %02x]", properties, qos);
 }
 
-void rig_write(struct peer *peer, struct bytes packets)
+void stage_write(struct peer *peer, struct bytes packets)
 {
     require(buffer_append(&peer->unsent, outside_heap(), packets));
     forward(peer);
 }
 
-void rig_send_bytes(struct peer *peer, struct bytes packets)
+void stage_send_bytes(struct peer *peer, struct bytes packets)
 {
-    rig_write(peer, packets);
-    rig_settle();
+    stage_write(peer, packets);
+    stage_settle();
 }
 
-void rig_fault(struct peer *peer, enum mqtt_reason reason)
+void stage_fault(struct peer *peer, enum mqtt_reason reason)
 {
     uint8_t code = reason;
 
     tell(peer, NOTE_FAULT, BYTES(&code, sizeof code));
-    rig_settle();
+    stage_settle();
 }
 
-void rig_drop(struct peer *peer)
+void stage_drop(struct peer *peer)
 {
     hang_up(peer);
-    rig_settle();
+    stage_settle();
 }
 
-void rig_read(struct peer *peer, size_t size)
+void stage_read(struct peer *peer, size_t size)
 {
     give_credit(peer, size);
-    rig_settle();
+    stage_settle();
 }
 
-struct bytes rig_take(struct peer *peer)
+struct bytes stage_take(struct peer *peer)
 {
     if (peer->taken_size > 0)
         buffer_consume(&peer->inbox, outside_heap(), peer->taken_size);
