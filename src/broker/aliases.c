@@ -3,6 +3,9 @@
 #define DIRECTIONS 2
 #define PROBES     4
 
+/* An incoming alias cannot be declined, so one of an ordinary size may use the heap's reserve. */
+#define ORDINARY_TOPIC_BYTES 256
+
 struct name {
     uint16_t size;
     uint8_t text[];
@@ -28,7 +31,8 @@ bool aliases_set(struct aliases **aliases, struct heap *heap, uint16_t limit, en
 
     if (bytes_equal(aliases_get(*aliases, direction, alias), topic))
         return true;
-    if (!heap_can_spare(heap, table_size + topic.size))
+    if ((direction == ALIAS_OUTGOING || topic.size > ORDINARY_TOPIC_BYTES) &&
+        !heap_can_spare(heap, table_size + topic.size))
         return false;
     if (!*aliases)
         *aliases = heap_alloc_zeroed(heap, table_size);

@@ -65,7 +65,7 @@ static void send_owed_closes(struct broker *broker)
     }
 }
 
-/* If even the list is full, the edge's deadline for CONNECT ends the connection. */
+/* If even the list is full, the connection stays unanswered until its client gives up. */
 static void turn_away(struct broker *broker, unsigned edge, const struct note *note)
 {
     broker->stats.closes[MQTT_SERVER_BUSY]++;

@@ -67,6 +67,11 @@ static inline struct channel *client_channel(const struct broker *broker, const 
     return broker->edges[client->edge].channel;
 }
 
+static inline bool session_is_online(const struct session *session)
+{
+    return session->client && !session->client->ended;
+}
+
 /* Takes a NOTE_OPEN for a free slot. False without memory. */
 MUST_USE bool client_open(struct broker *broker, unsigned edge, const struct note *note);
 

@@ -15,7 +15,6 @@
 struct request {
     struct mqtt_connect connect;
     struct acl_client who;
-    bool clean_start;
     uint32_t wanted_expiry_s;
     uint32_t expiry_s;
     uint16_t keep_alive_s;
@@ -46,7 +45,6 @@ static void decide_terms(struct broker *broker, const struct client *client, str
     if (connect->client_id.size == 0)
         assign_client_id(broker, request);
 
-    request->clean_start = connect->clean_start;
     request->wanted_expiry_s = mqtt_property_or(&connect->properties, MQTT_SESSION_EXPIRY,
                                                 is_5 || connect->clean_start ? 0 : MQTT_SESSION_NEVER_EXPIRES);
     request->expiry_s = session_allowed_expiry_s(broker, request->who.identity.role, request->wanted_expiry_s);
@@ -71,8 +69,10 @@ static void note_abilities(struct broker *broker, struct client *client, const s
     client->receive_maximum = (uint16_t)MIN(mqtt_property_or(properties, MQTT_RECEIVE_MAXIMUM, in_flight), in_flight);
     client->alias_maximum =
         (uint16_t)MIN(mqtt_property_or(properties, MQTT_TOPIC_ALIAS_MAXIMUM, 0), limits->topic_aliases);
-    client->wants_reason_strings = mqtt_property_or(properties, MQTT_REQUEST_PROBLEM_INFORMATION, 1);
     client->may_set_expiry = mqtt_property_or(properties, MQTT_SESSION_EXPIRY, 0) > 0;
+
+    /* They would be allowed by default, but some clients cannot parse an acknowledgement that has one. */
+    client->wants_reason_strings = mqtt_property_or(properties, MQTT_REQUEST_PROBLEM_INFORMATION, 0);
 }
 
 /* False, and the client ended, if it may not have its will. It is better told now than never. */
@@ -114,7 +114,7 @@ static bool vacate(struct broker *broker, const struct request *request)
             return false;
         session = session_find(broker, &request->who);
     }
-    return !session || session_settle_will(broker, session, request->clean_start);
+    return !session || session_settle_will(broker, session, request->connect.clean_start);
 }
 
 /* NULL without memory. */
@@ -136,13 +136,13 @@ static struct departure *make_departure(struct broker *broker, const struct mqtt
     return NULL;
 }
 
-static void send_connack(struct broker *broker, struct client *client, const struct request *request, bool resumed)
+static struct bytes encode_connack(uint8_t memory[CONNACK_MAX], const struct broker *broker,
+                                   const struct request *request, bool resumed)
 {
     const struct config_limits *limits = &broker->config->limits;
     uint8_t property_memory[CONNACK_MAX];
-    uint8_t packet_memory[CONNACK_MAX];
     struct writer properties = writer_of(property_memory, sizeof property_memory);
-    struct writer packet = writer_of(packet_memory, sizeof packet_memory);
+    struct writer packet = writer_of(memory, CONNACK_MAX);
 
     mqtt_write_number_property(&properties, MQTT_RECEIVE_MAXIMUM, limits->receive_maximum);
     mqtt_write_number_property(&properties, MQTT_MAXIMUM_PACKET_SIZE, MIN(limits->max_packet_bytes, MQTT_VARINT_MAX));
@@ -154,8 +154,8 @@ static void send_connack(struct broker *broker, struct client *client, const str
         mqtt_write_number_property(&properties, MQTT_SERVER_KEEP_ALIVE, request->keep_alive_s);
     if (request->connect.client_id.size == 0)
         mqtt_write_string_property(&properties, MQTT_ASSIGNED_CLIENT_ID, request->who.client_id);
-    mqtt_write_connack(&packet, client->version, resumed, writer_bytes(&properties));
-    output_reply(broker, client, writer_bytes(&packet));
+    mqtt_write_connack(&packet, request->connect.version, resumed, writer_bytes(&properties));
+    return writer_bytes(&packet);
 }
 
 /* MQTT-4.4.0-1 */
@@ -178,12 +178,13 @@ static void resume_exchanges(struct broker *broker, struct client *client)
 static bool admit(struct broker *broker, struct client *client, const struct request *request)
 {
     struct session *old = session_find(broker, &request->who);
-    bool resumed = old && !request->clean_start && !session_has_expired(broker, old);
+    bool resumed = old && !request->connect.clean_start && !session_has_expired(broker, old);
     bool departs = request->connect.has_will || session_expiry_needs_timer(request->expiry_s);
     struct departure *departure = departs ? make_departure(broker, &request->connect) : NULL;
     struct session *session = resumed ? old : session_create(broker, &request->who);
     struct bytes keep_alive = BYTES(&request->keep_alive_s, sizeof request->keep_alive_s);
     struct arrival *arrival = client->arrival;
+    uint8_t connack[CONNACK_MAX];
 
     if (!session || (departs && !departure) ||
         !channel_send(client_channel(broker, client), NOTE_ACCEPTED, client_handle(client), keep_alive)) {
@@ -198,7 +199,7 @@ static bool admit(struct broker *broker, struct client *client, const struct req
     client->session = session;
     client->accepted = true;
 
-    send_connack(broker, client, request, resumed);
+    output_reply(broker, client, encode_connack(connack, broker, request, resumed));
     if (resumed)
         resume_exchanges(broker, client);
     if (broker->env->log->level >= LOG_DEBUG)
@@ -211,6 +212,7 @@ enum step take_connect(struct broker *broker, struct client *client, struct byte
 {
     struct request request;
     enum mqtt_reason parsed = mqtt_parse_connect(packet, &request.connect);
+    uint8_t connack[CONNACK_MAX];
 
     client->version = request.connect.version;
     client->max_packet_bytes = MQTT_REFUSAL_MAX;
@@ -220,6 +222,8 @@ enum step take_connect(struct broker *broker, struct client *client, struct byte
     decide_terms(broker, client, &request);
     if (request.connect.has_will && !vet_will(broker, client, &request))
         return STEP_STOP;
+    if (encode_connack(connack, broker, &request, false).size > client->max_packet_bytes) /* MQTT-3.1.2-24 */
+        return client_close(broker, client, MQTT_PACKET_TOO_LARGE, "CONNACK is above its maximum packet size");
 
     /* A session that is there may always come back: draining its queue is what frees the memory. */
     if (!heap_can_spare(broker->heap, packet.size) && !session_find(broker, &request.who))

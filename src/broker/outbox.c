@@ -89,17 +89,22 @@ void delivery_free(struct broker *broker, struct delivery *delivery)
     heap_free(broker->heap, delivery->has_timer ? (void *)timed(delivery) : delivery);
 }
 
+static size_t *tally_for(struct outbox *outbox, const struct delivery *delivery)
+{
+    return delivery->is_scan ? &outbox->scan_bytes : &outbox->waiting_bytes;
+}
+
 static void start_waiting(struct outbox *outbox, struct link *before, struct delivery *delivery)
 {
     link_insert_before(before, &delivery->link);
-    *(delivery->is_scan ? &outbox->scan_bytes : &outbox->waiting_bytes) += charge_of(delivery);
+    *tally_for(outbox, delivery) += charge_of(delivery);
     outbox->waiting_count += !delivery->is_scan;
 }
 
 static void stop_waiting(struct outbox *outbox, struct delivery *delivery)
 {
     link_remove(&delivery->link);
-    *(delivery->is_scan ? &outbox->scan_bytes : &outbox->waiting_bytes) -= charge_of(delivery);
+    *tally_for(outbox, delivery) -= charge_of(delivery);
     outbox->waiting_count -= !delivery->is_scan;
 }
 

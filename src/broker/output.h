@@ -20,7 +20,7 @@ bool output_is_choked(struct broker *broker, const struct client *client);
  * the client is ended. */
 void output_reply(struct broker *broker, struct client *client, struct bytes packet);
 
-/* PUBACK, PUBREC, PUBREL or PUBCOMP. `why` may be NULL, and is left out if the client cannot take it. */
+/* PUBACK, PUBREC, PUBREL or PUBCOMP. `why` may be NULL, and is left out unless the client asked for such. */
 void output_acknowledge(struct broker *broker, struct client *client, enum mqtt_type type, uint16_t packet_id,
                         enum mqtt_reason reason, const char *why);
 

@@ -7,6 +7,9 @@
 /* What may wait for a subscriber before its publishers do. */
 #define BUFFER_BYTES (1 * MIB)
 
+/* When the heap is down to its reserve, a subscriber's queue and messages in flight get this part of what is left. */
+#define RESERVE_SHARE 16
+
 #define TICK_US      UINT64_C(100000)
 #define LAG_AFTER_US US_PER_S
 
@@ -116,14 +119,18 @@ bool pace_buffer_is_full(struct broker *broker, const struct session *session)
 {
     const struct outbox *outbox = session->outbox;
     uint32_t quota_messages = session_limits(broker, session)->queue_messages;
+    struct heap *heap = broker->heap;
 
-    if (!outbox || outbox->waiting_bytes + outbox->unacknowledged_bytes == 0)
+    if (!outbox)
         return false;
 
     /* Half of a small quota, so that a subscriber is not past it as soon as it lags. */
     if (outbox->waiting_bytes > MIN(BUFFER_BYTES, outbox_quota_bytes(broker, session) / 2))
         return true;
-    return (quota_messages > 0 && outbox->waiting_count > (quota_messages - 1) / 2) || !heap_can_spare(broker->heap, 0);
+    if (quota_messages > 0 && outbox->waiting_count > (quota_messages - 1) / 2)
+        return true;
+    return !heap_can_spare(heap, 0) &&
+           outbox->waiting_bytes + outbox->unacknowledged_bytes > heap->available(heap) / RESERVE_SHARE;
 }
 
 static bool has_backlog(const struct client *client)
@@ -135,11 +142,11 @@ enum pace_state pace_state_of(struct broker *broker, const struct session *sessi
 {
     const struct client *client = session->client;
 
-    if (!client || client->ended)
+    if (!session_is_online(session))
         return PACE_OFFLINE;
     if (client->activity && client->activity->pace.subscriber.lagging)
         return PACE_LAGGING;
-    if (session->outbox && pace_buffer_is_full(broker, session))
+    if (pace_buffer_is_full(broker, session))
         return PACE_BEHIND;
     return has_backlog(client) || client->sent_bytes >= NOTE_WINDOW / 2 ? PACE_BUSY : PACE_IDLE;
 }

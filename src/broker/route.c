@@ -47,6 +47,16 @@ static bool is_over_quota(const struct routing *routing, const struct target *ta
            outbox_quota_bytes(routing->broker, target->session);
 }
 
+/* What a connected client is about to read is traffic, and may use the heap's reserve. */
+static bool is_affordable(const struct routing *routing, const struct target *target)
+{
+    if (target->state == PACE_BEHIND)
+        return true;
+    if (target->state == PACE_LAGGING && !pace_buffer_is_full(routing->broker, target->session))
+        return true;
+    return heap_can_spare(routing->broker->heap, publication_size(routing->publication));
+}
+
 /* For a message that would stay, since nobody is going to wait for this target. */
 static enum fate fate_in_queue(struct routing *routing, const struct target *target)
 {
@@ -54,7 +64,7 @@ static enum fate fate_in_queue(struct routing *routing, const struct target *tar
     bool full = is_over_quota(routing, target);
     bool may_refuse = target->qos > 0 && (routing->options & ROUTE_MAY_REFUSE);
 
-    if (!full && heap_can_spare(routing->broker->heap, publication_size(routing->publication)))
+    if (!full && is_affordable(routing, target))
         return FATE_DELIVER;
     if (target->qos > 0 && session->expiry_s == 0)
         return FATE_DISCONNECT;
@@ -97,12 +107,17 @@ static void decide_retaining(struct routing *routing)
                             &identity, session_limits(routing->broker, routing->sender)->retained);
 
     routing->retains = room == RETAINED_FITS;
+    if (routing->retains)
+        return;
 
     /* Closing on a client that is over its quota would only have it send the same again, for ever. */
-    if (room == RETAINED_OVER_QUOTA)
-        *(routing->options & ROUTE_HEARS_REASON ? &routing->refusal : &routing->not_retained) = REFUSED_RETAIN_QUOTA;
-    else if (room == RETAINED_NO_MEMORY)
-        *(routing->options & ROUTE_MAY_REFUSE ? &routing->refusal : &routing->not_retained) = REFUSED_RETAIN_MEMORY;
+    bool over_quota = room == RETAINED_OVER_QUOTA;
+    enum broker_refusal cause = over_quota ? REFUSED_RETAIN_QUOTA : REFUSED_RETAIN_MEMORY;
+
+    if (routing->options & (over_quota ? ROUTE_HEARS_REASON : ROUTE_MAY_REFUSE))
+        routing->refusal = cause;
+    else
+        routing->not_retained = cause;
 }
 
 static void decide(struct routing *routing)
@@ -175,29 +190,33 @@ static void undo_preparation(struct broker *broker)
     }
 }
 
-static void deliver(const struct routing *routing, struct target *target)
+/* True if the message had to be queued. */
+static bool deliver_at_qos_0(const struct routing *routing, struct target *target)
 {
     struct broker *broker = routing->broker;
     struct session *session = target->session;
-    struct client *client = session->client;
-    bool online = client && !client->ended;
+    bool retain = retain_flag(routing, target);
 
-    if (!target->delivery) { /* QoS 0 */
-        if (!online ||
-            (target->more_ids == 0 && output_try_direct(broker, client, routing->publication,
-                                                        retain_flag(routing, target), target->subscription_id)))
-            return;
-        if (!make_delivery(routing, target)) {
-            report_drop(broker, session, DROPPED_MEMORY, routing->publication->content.topic);
-            outbox_tidy(broker, session);
-            return;
-        }
-        outbox_append(session, target->delivery);
+    if (target->more_ids == 0 &&
+        output_try_direct(broker, session->client, routing->publication, retain, target->subscription_id))
+        return false;
+    if (!make_delivery(routing, target)) {
+        report_drop(broker, session, DROPPED_MEMORY, routing->publication->content.topic);
+        outbox_tidy(broker, session);
+        return false;
     }
-    if (online) {
-        output_send(broker, client);
-        pace_review(broker, client);
-    }
+    outbox_append(session, target->delivery);
+    return true;
+}
+
+static void deliver(const struct routing *routing, struct target *target)
+{
+    struct client *client = target->session->client;
+
+    if (!session_is_online(target->session) || (target->qos == 0 && !deliver_at_qos_0(routing, target)))
+        return;
+    output_send(routing->broker, client);
+    pace_review(routing->broker, client);
 }
 
 static void meet_fate(const struct routing *routing, struct target *target)

@@ -93,17 +93,12 @@ static void add_or_merge(struct search *search, const struct subscription *subsc
     add(search, target_of(subscription, false));
 }
 
-static bool is_online(const struct session *session)
-{
-    return session->client && !session->client->ended;
-}
-
 static bool wants(const struct search *search, const struct subscription *subscription)
 {
     const struct session *session = subscription->session;
     struct acl_client who;
 
-    if (!is_online(session) && session->expiry_s == 0)
+    if (!session_is_online(session) && session->expiry_s == 0)
         return false;
     if (subscription->no_local && session == search->sender) /* MQTT-3.8.3-3 */
         return false;
@@ -135,7 +130,7 @@ static struct subscription *pick_online(const struct search *search, struct shar
     if (group->absent_as_of != search->broker->resumptions) {
         group->absent_as_of = search->broker->resumptions;
         LIST_FOR_EACH_SAFE (link, &group->absent) {
-            if (is_online(subscription_of(link)->session))
+            if (session_is_online(subscription_of(link)->session))
                 move_to_end(&group->members, link);
         }
     }

@@ -15,7 +15,7 @@ struct target {
 
     /* The router's. */
     uint8_t fate;
-    uint8_t state;
+    uint8_t state; /* enum pace_state */
     struct delivery *delivery;
 };
 

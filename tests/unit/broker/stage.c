@@ -235,7 +235,7 @@ struct peer *stage_open(const char *who)
 struct peer *stage_connect(unsigned version, const char *client_id, bool persistent)
 {
     struct peer *peer = stage_open("s c service");
-    const char *properties = persistent ? "[11 ffffffff]" : "[]";
+    const char *properties = persistent ? "[17 01 11 ffffffff]" : "[17 01]";
     struct bytes connack;
 
     stage_send(peer, "10[`MQTT` %02x %02x 0000 %s `%s`]", version, persistent ? 0 : 2, version == 5 ? properties : "",

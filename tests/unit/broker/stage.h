@@ -62,7 +62,7 @@ void stage_advance_ms(uint64_t ms);
  * The realms are c, l (login), i (address) and a. */
 struct peer *stage_open(const char *who);
 
-/* A service, with a clean session or one that never expires; its CONNACK is taken. */
+/* A service, with a clean session or one that never expires, which asks for reason strings; its CONNACK is taken. */
 struct peer *stage_connect(unsigned version, const char *client_id, bool persistent);
 
 /* Takes the SUBACK too. */

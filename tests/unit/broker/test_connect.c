@@ -283,10 +283,14 @@ TEST(a_reply_never_passes_the_clients_maximum_packet_size)
 {
     stage_start();
     stage_play("a open d c lamp\n"
-               "a > 10[`MQTT` 05 02 0000 [27 00000010] `a`] 32[`t` 0001 []] f0[]\n"
+               "a > 10[`MQTT` 05 02 0000 [27 00000010 17 01] `a`] 32[`t` 0001 []] f0[]\n"
                "a < 20[00 00 [" STAGE_LIMITS "]]\n"
                "a < 40[0001 87]\n"
                "a < e0[82]\n"
+               "a closed\n"
+               "a open d c lamp\n"
+               "a > 10[`MQTT` 05 02 0000 [27 0000000f] `a`]\n"
+               "a < 20[00 95 []]\n"
                "a closed\n"
                "a open d c lamp\n"
                "a > 10[`MQTT` 05 02 0000 [27 00000002] `a`]\n"

@@ -171,6 +171,7 @@ TEST(closes_and_credit_outlast_a_time_with_no_memory_at_all)
 TEST(in_the_reserve_nothing_new_is_kept_and_traffic_goes_on)
 {
     struct peer *peer;
+    struct peer *mortal;
     struct peer *newcomer;
     void *ballast;
 
@@ -180,6 +181,8 @@ TEST(in_the_reserve_nothing_new_is_kept_and_traffic_goes_on)
     stage_drop(peer);
     peer = stage_connect(5, "a", false);
     stage_subscribe(peer, 5, "t", 1);
+    mortal = stage_open("s c s");
+    stage_send(mortal, "10[`MQTT` 04 0e 0000 `mortal` `t` `will`]");
     stage.fake.heap.heap.capacity = 8 * MIB;
     ballast = heap_alloc(stage.fake.env.heap, 7 * MIB);
 
@@ -192,6 +195,10 @@ TEST(in_the_reserve_nothing_new_is_kept_and_traffic_goes_on)
     stage_expect(peer, "40[0003 97 [1f `publish refused: no memory to queue it`]]");
     stage_expect(peer, "32[`t` 0001 []]");
     stage_expect(peer, "40[0004]");
+    stage_send(peer, "30[`t` [23 0001] 'alias']");
+    stage_expect(peer, "30[`t` [] 'alias']");
+    stage_drop(mortal);
+    stage_expect(peer, "32[`t` 0002 [] 'will']");
     stage_expect_nothing(stage_connect(4, "offline", true));
     heap_free(stage.fake.env.heap, ballast);
     stage_stop();

@@ -202,7 +202,7 @@ TEST(a_device_reaches_only_its_own_topics)
                "s > 31[`devices/fan/key` 'k'] 82[0001 `+/+/out` 00]\n"
                "s < 90[0001 00]\n"
                "a open d c lamp\n"
-               "a > 10[`MQTT` 05 02 0000 [] `fan`] 82[0001 [] `devices/lamp/in` 00 `devices/fan/#` 00 `#` 00 "
+               "a > 10[`MQTT` 05 02 0000 [17 01] `fan`] 82[0001 [] `devices/lamp/in` 00 `devices/fan/#` 00 `#` 00 "
                "`$share/g/+/+/key` 00]\n"
                "a < 20[00 00 [" STAGE_LIMITS "]]\n"
                "a < 90[0001 [] 00 87 87 87]\n"
@@ -226,11 +226,11 @@ TEST(a_device_reaches_only_its_own_topics)
                "s < 31[`devices/fan/key` 'k']\n");
 }
 
-TEST(reason_strings_are_left_out_on_request)
+TEST(reason_strings_come_only_on_request)
 {
     stage_start();
     stage_play("a open d c lamp\n"
-               "a > 10[`MQTT` 05 02 0000 [17 00] `a`] 32[`t` 0001 []]\n"
+               "a > 10[`MQTT` 05 02 0000 [] `a`] 32[`t` 0001 []]\n"
                "a < 20[00 00 [" STAGE_LIMITS "]]\n"
                "a < 40[0001 87]\n");
 }
