@@ -43,7 +43,13 @@ PACKAGES_node := $(if $(shell command -v node >/dev/null && command -v npm),,nod
 node_modules/.package-lock.json: package.json package-lock.json | build/packages/node
 	$(call quiet,NPM)npm ci --loglevel=error && touch $@
 
-SYSTEM_NEEDS := build/keelmq build/asan/keelmq $(KERNELS) build/packages/test node_modules/.package-lock.json
+build/asan/tests/system/tls_pipe: build/asan/tests/system/tls_pipe.c.o
+	$(call link_host,asan)
+
+build/asan/tests/system/tls_pipe.c.o: | build/packages/test
+
+SYSTEM_NEEDS := build/keelmq build/asan/keelmq $(KERNELS) build/packages/test node_modules/.package-lock.json \
+    build/asan/tests/system/tls_pipe
 
 # PYTEST_ARGS='-k "retained and aarch64"' picks tests. A file's tests share brokers, so they stay on one worker.
 test-system: $(SYSTEM_NEEDS) | test-unit ## run real clients against both kernels and `keelmq serve`
