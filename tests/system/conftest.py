@@ -24,7 +24,7 @@ def pytest_configure():
 def pytest_generate_tests(metafunc):
     if "target" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("targets")
-        metafunc.parametrize("target", marker.args if marker else DEFAULT_TARGETS, ids=str, scope="module")
+        metafunc.parametrize("target", marker.args if marker else DEFAULT_TARGETS, ids=str, indirect=True)
 
 
 def pytest_runtest_logstart():
@@ -36,6 +36,12 @@ def pytest_runtest_makereport():
     report = (yield).get_result()
     if report.failed:
         report.sections += [(f"output of {process}", process.tail(REPORTED_LINES)) for process in Process.started]
+
+
+@pytest.fixture(scope="module")
+def target(request):
+    """A fixture, since pytest 7 does not group tests by a plain parameter, and would boot a guest for each test."""
+    return request.param
 
 
 @pytest.fixture
