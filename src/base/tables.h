@@ -1,17 +1,21 @@
 /* The tables that hold the broker's state, and the index of each column. tables.c gives names and types.
  *
- * The broker decides what they mean. Times are dates, in seconds since 1970, and 0 is never. The ids of
- * sessions and messages start at 1 and are never used twice. A change here is a new schema version.
+ * The broker decides what they mean. Times are dates since 1970, in seconds unless they end in _ms, and 0 is
+ * none. Ids, positions and serials all come from one counter that starts at 1, so none is ever used twice.
+ * A change here is a new schema version.
  */
 #pragma once
 
 #define TABLES_VERSION 1
 
 enum table_id {
-    TABLE_COUNTERS,      /* such as the next ids */
-    TABLE_SESSIONS,      /* the persistent ones */
+    TABLE_COUNTERS,      /* such as the next id */
+    TABLE_SESSIONS,      /* the persistent ones, and those that have a will */
     TABLE_SUBSCRIPTIONS, /* of those sessions */
-    TABLE_QUEUE,         /* what waits for a session, or is in flight to it */
+    TABLE_QUEUE,         /* what waits for a session */
+    TABLE_BACKLOGS,      /* the size of each queue that is not empty, so that no boot has to read the queues */
+    TABLE_SCANS,         /* subscriptions that have yet to be sent their retained messages */
+    TABLE_OUTGOING,      /* what is in flight to a session */
     TABLE_INCOMING,      /* QoS 2 publishes from a session whose PUBREL has not come */
     TABLE_WILLS,
     TABLE_RETAINED,
@@ -25,14 +29,21 @@ enum table_id {
 /* clang-format off */
 enum { COUNTER_NAME, COUNTER_VALUE };
 enum { SESSION_ID, SESSION_REALM, SESSION_ROLE, SESSION_IDENTITY, SESSION_CLIENT_ID, SESSION_EXPIRY_INTERVAL_S,
-       SESSION_EXPIRES_AT, SESSION_QUEUED_MESSAGES, SESSION_QUEUED_BYTES };
-enum { SUBSCRIPTION_SESSION, SUBSCRIPTION_FILTER, SUBSCRIPTION_OPTIONS, SUBSCRIPTION_IDENTIFIER };
-enum { QUEUE_SESSION, QUEUE_POSITION, QUEUE_MESSAGE, QUEUE_QOS, QUEUE_RETAIN, QUEUE_STEP, QUEUE_PACKET_ID,
-       QUEUE_IDENTIFIERS };
+       SESSION_LEFT_AT_MS };
+enum { SUBSCRIPTION_SESSION, SUBSCRIPTION_FILTER, SUBSCRIPTION_QOS, SUBSCRIPTION_NO_LOCAL,
+       SUBSCRIPTION_RETAIN_AS_PUBLISHED, SUBSCRIPTION_IDENTIFIER };
+enum { QUEUE_SESSION, QUEUE_POSITION, QUEUE_MESSAGE, QUEUE_QOS, QUEUE_RETAIN, QUEUE_IDENTIFIERS, QUEUE_SIZE,
+       QUEUE_EXPIRES_AT_MS };
+enum { BACKLOG_SESSION, BACKLOG_MESSAGES, BACKLOG_BYTES, BACKLOG_MAY_EXPIRE };
+enum { SCAN_SESSION, SCAN_POSITION, SCAN_FILTER };
+enum { OUTGOING_SESSION, OUTGOING_POSITION, OUTGOING_MESSAGE, OUTGOING_QOS, OUTGOING_RETAIN, OUTGOING_IDENTIFIERS,
+       OUTGOING_PACKET_ID };
 enum { INCOMING_SESSION, INCOMING_PACKET_ID };
-enum { WILL_SESSION, WILL_MESSAGE, WILL_QOS, WILL_RETAIN, WILL_DELAY_S, WILL_DUE_AT };
-enum { RETAINED_TOPIC, RETAINED_MESSAGE, RETAINED_QOS, RETAINED_REALM, RETAINED_IDENTITY };
-enum { MESSAGE_ID, MESSAGE_TOPIC, MESSAGE_EXPIRES_AT, MESSAGE_PROPERTIES_SIZE, MESSAGE_CONTENT_SIZE, MESSAGE_CONTENT };
+enum { WILL_SESSION, WILL_MESSAGE, WILL_QOS, WILL_RETAIN, WILL_DELAY_S, WILL_EXPIRY_INTERVAL_S };
+enum { RETAINED_TOPIC, RETAINED_MESSAGE, RETAINED_QOS, RETAINED_REALM, RETAINED_ROLE, RETAINED_IDENTITY,
+       RETAINED_SERIAL };
+enum { MESSAGE_ID, MESSAGE_TOPIC, MESSAGE_EXPIRES_AT_MS, MESSAGE_PROPERTIES_SIZE, MESSAGE_CONTENT_SIZE,
+       MESSAGE_CONTENT };
 enum { PART_MESSAGE, PART_OFFSET, PART_CONTENT };
 enum { PIN_MESSAGE };
 enum { DEVICE_REALM, DEVICE_IDENTITY, DEVICE_FIRST_SEEN_AT, DEVICE_LAST_SEEN_AT };
