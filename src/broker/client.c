@@ -113,17 +113,18 @@ void client_destroy(struct broker *broker, struct client *client)
 /* For a client that has ended. False if it has been freed. */
 static bool wind_up(struct broker *broker, struct client *client)
 {
-    struct session *session = client->accepted ? client->session : NULL;
+    struct session *session = client->session;
+    bool accepted = client->accepted;
 
     if (client->listed && !channel_send(client_channel(broker, client), NOTE_CLOSE, client_handle(client), NO_BYTES)) {
         client_retry(broker, client);
         return true;
     }
     unlist(broker, client);
-    if (session && input_is_held(client))
+    if (accepted && input_is_held(client))
         return true;
     client_destroy(broker, client);
-    if (session)
+    if (accepted)
         session_detach(broker, session);
     return false;
 }

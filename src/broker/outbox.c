@@ -299,19 +299,24 @@ bool outbox_forget_received(struct broker *broker, struct session *session, uint
     return found;
 }
 
+struct delivery *outbox_oldest(const struct outbox *outbox)
+{
+    if (outbox->in_flight == 0)
+        return outbox_next(outbox);
+    return delivery_of(list_first(list_is_empty(&outbox->released) ? &outbox->sent : &outbox->released));
+}
+
 void outbox_discard_one(struct broker *broker, struct session *session)
 {
-    struct outbox *outbox = session->outbox;
+    struct delivery *oldest = outbox_oldest(session->outbox);
 
-    id_set_clear(&outbox->received, broker->heap);
-    if (outbox_has_waiting(outbox))
-        outbox_drop(broker, session, outbox_next(outbox));
-    else if (!list_is_empty(&outbox->sent))
-        complete(broker, session, delivery_of(outbox->sent.ends.next));
-    else if (!list_is_empty(&outbox->released))
-        complete(broker, session, delivery_of(outbox->released.ends.next));
-    else
+    id_set_clear(&session->outbox->received, broker->heap);
+    if (!oldest)
         outbox_tidy(broker, session);
+    else if (session->outbox->in_flight > 0)
+        complete(broker, session, oldest);
+    else
+        outbox_drop(broker, session, oldest);
 }
 
 bool outboxes_expire_one(struct broker *broker)

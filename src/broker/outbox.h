@@ -20,6 +20,7 @@ struct delivery {
         struct message *message; /* NULL once released */
         struct retained_scan *scan;
     };
+    uint32_t group; /* the serial of the share group that it came through, or 0 */
     uint32_t id_count;
     uint16_t packet_id; /* 0 while it waits */
     uint8_t qos;
@@ -93,7 +94,8 @@ void outbox_rewind(struct outbox *outbox);
 MUST_USE bool outbox_note_received(struct broker *broker, struct session *session, uint16_t packet_id);
 bool outbox_forget_received(struct broker *broker, struct session *session, uint16_t packet_id);
 
-/* A step towards no outbox. */
+/* A step towards no outbox: forgets the oldest, which is NULL if there is none. */
+struct delivery *outbox_oldest(const struct outbox *outbox);
 void outbox_discard_one(struct broker *broker, struct session *session);
 
 /* Drops one waiting message, of any session, that has expired. False if there is none. */

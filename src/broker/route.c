@@ -20,6 +20,7 @@ struct routing {
     struct publication *publication;
     struct session *sender;
     unsigned options;
+    uint32_t only_group; /* unless 0, the message is being handed on within this share group */
     bool retains;
     bool has_idle_target;
     struct session *slowest;          /* of the targets that are behind, if the sender can wait */
@@ -66,7 +67,9 @@ static enum fate fate_in_queue(struct routing *routing, const struct target *tar
 
     if (!full && is_affordable(routing, target))
         return FATE_DELIVER;
-    if (target->qos > 0 && session->expiry_s == 0)
+
+    /* Not for what is handed on, or one member's full queue would bring down the next. */
+    if (target->qos > 0 && session->expiry_s == 0 && routing->only_group == 0)
         return FATE_DISCONNECT;
     if (may_refuse && !full)
         routing->refusal = REFUSED_PUBLISH_MEMORY;
@@ -96,6 +99,11 @@ static enum fate decide_fate(struct routing *routing, const struct target *targe
         routing->has_idle_target |= target->state == PACE_IDLE;
         return FATE_DELIVER;
     }
+}
+
+static bool changes_retained(const struct routing *routing)
+{
+    return routing->publication->retain && routing->only_group == 0;
 }
 
 static void decide_retaining(struct routing *routing)
@@ -132,7 +140,7 @@ static void decide(struct routing *routing)
         target->state = pace_state_of(routing->broker, target->session);
         target->fate = decide_fate(routing, target);
     }
-    if (publication->retain && publication->content.payload.size > 0)
+    if (changes_retained(routing) && publication->content.payload.size > 0)
         decide_retaining(routing);
 }
 
@@ -153,6 +161,7 @@ static bool make_delivery(const struct routing *routing, struct target *target)
         delivery_create(broker, target->session, message, targets_list_ids(broker->targets, target, NULL));
     if (!target->delivery)
         return false;
+    target->delivery->group = target->group;
     target->delivery->qos = target->qos;
     target->delivery->retain = retain_flag(routing, target);
     targets_list_ids(broker->targets, target, target->delivery->ids);
@@ -268,7 +277,7 @@ static void commit(const struct routing *routing)
     const struct publication *publication = routing->publication;
     struct client *publisher = routing->sender->client;
 
-    if (publication->retain && publication->content.payload.size == 0) /* MQTT-3.3.1-6 */
+    if (changes_retained(routing) && publication->content.payload.size == 0) /* MQTT-3.3.1-6 */
         retained_delete(broker->retained, publication->content.topic);
     if (routing->not_retained != REFUSAL_COUNT)
         report_refusal(broker, routing->sender, routing->not_retained, publication->content.topic);
@@ -285,19 +294,20 @@ static void commit(const struct routing *routing)
         note_audience(broker, publisher);
 }
 
-struct route_result route(struct broker *broker, struct publication *publication, struct session *sender,
-                          unsigned options)
+static struct route_result route_to(struct broker *broker, struct publication *publication, struct session *sender,
+                                    unsigned options, uint32_t only_group)
 {
     struct routing routing = {
         .broker = broker,
         .publication = publication,
         .sender = sender,
         .options = options,
+        .only_group = only_group,
         .refusal = REFUSAL_COUNT,
         .not_retained = REFUSAL_COUNT,
     };
 
-    if (!targets_find(broker->targets, broker, publication->content.topic, sender))
+    if (!targets_find(broker->targets, broker, publication->content.topic, sender, only_group))
         return (struct route_result){.outcome = ROUTE_RETRY};
     decide(&routing);
 
@@ -315,4 +325,21 @@ struct route_result route(struct broker *broker, struct publication *publication
     }
     commit(&routing);
     return (struct route_result){.outcome = broker->targets->count > 0 ? ROUTE_DELIVERED : ROUTE_NO_SUBSCRIBERS};
+}
+
+struct route_result route(struct broker *broker, struct publication *publication, struct session *sender,
+                          unsigned options)
+{
+    return route_to(broker, publication, sender, options, 0);
+}
+
+void route_hand_on(struct broker *broker, struct session *session, const struct delivery *delivery)
+{
+    struct publication publication;
+
+    if (delivery->group == 0 || (delivery->qos == 2 && delivery->packet_id != 0)) /* MQTT-4.8.2-5 */
+        return;
+    publication = publication_of(delivery->message);
+    if (route_to(broker, &publication, session, ROUTE_AS_WILL, delivery->group).outcome == ROUTE_RETRY)
+        report_drop(broker, session, DROPPED_MEMORY, publication.content.topic);
 }

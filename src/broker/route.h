@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "broker/session.h"
+#include "broker/outbox.h"
 
 /* What can be done with the sender. */
 enum route_options {
@@ -30,3 +30,7 @@ struct route_result {
 /* The ACL lets the sender publish this. The caller releases the publication's `kept`. */
 MUST_USE struct route_result route(struct broker *broker, struct publication *publication, struct session *sender,
                                    unsigned options);
+
+/* For a session that has ended: if a share group gave it this delivery, another member gets the message
+ * (section 4.8.2). */
+void route_hand_on(struct broker *broker, struct session *session, const struct delivery *delivery);

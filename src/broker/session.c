@@ -79,7 +79,7 @@ static void set_departure(struct broker *broker, struct session *session, struct
 }
 
 /* Frees part of the session that was discarded last. */
-static void free_some(struct broker *broker)
+static void free_some(struct broker *broker, bool hand_on)
 {
     struct session *session = session_of(broker->discarded_sessions);
 
@@ -88,6 +88,8 @@ static void free_some(struct broker *broker)
             subscriptions_remove_any(broker->subscriptions, &session->subscriptions);
             broker->stats.subscriptions--;
         } else if (session->outbox) {
+            if (hand_on && outbox_oldest(session->outbox))
+                route_hand_on(broker, session, outbox_oldest(session->outbox));
             outbox_discard_one(broker, session);
         } else {
             broker->discarded_sessions = session->link.next;
@@ -104,13 +106,13 @@ static void start_freeing(struct broker *broker, struct session *session)
     session->expiry_s = 0;
     session->link.next = broker->discarded_sessions;
     broker->discarded_sessions = &session->link;
-    free_some(broker);
 }
 
 void session_discard(struct broker *broker, struct session *session)
 {
     table_remove(&broker->sessions, &session->link, hash_session(&broker->sessions, &session->link));
     start_freeing(broker, session);
+    free_some(broker, true);
 }
 
 void sessions_clear(struct broker *broker)
@@ -122,7 +124,7 @@ void sessions_clear(struct broker *broker)
         start_freeing(broker, session_of(link));
     }
     while (broker->discarded_sessions)
-        free_some(broker);
+        free_some(broker, false);
 }
 
 uint32_t session_allowed_expiry_s(const struct broker *broker, enum role role, uint32_t wanted_s)
@@ -233,7 +235,7 @@ bool sessions_step(struct broker *broker)
     if (timer)
         review(broker, CONTAINER_OF(timer, struct departure, timer)->session);
     else if (broker->discarded_sessions)
-        free_some(broker);
+        free_some(broker, true);
     else
         return false;
     return true;

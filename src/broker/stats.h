@@ -23,7 +23,7 @@ enum broker_drop {
     DROPPED_QUEUE_FULL,
     DROPPED_EXPIRED,
     DROPPED_TOO_LARGE, /* for the subscriber's Maximum Packet Size */
-    DROPPED_MEMORY,    /* QoS 0, and wills */
+    DROPPED_MEMORY,    /* QoS 0, wills, and what a share group hands on */
     DROP_COUNT,
 };
 

@@ -53,6 +53,7 @@ struct frame {
 struct subscriptions {
     struct table nodes;
     struct hash_key key;
+    uint32_t last_group_serial;
     struct frame *frames; /* one for each level, so that a deep topic needs no deep stack */
     struct branch root;
 };
@@ -161,9 +162,12 @@ static size_t node_offset(enum ending ending)
     return ending == ENDS_GROUP_NAME ? offsetof(struct group_node, node) : 0;
 }
 
-static void adopt(struct filter_node *parent, struct filter_node *node, const struct run *run)
+static void adopt(struct subscriptions *index, struct filter_node *parent, struct filter_node *node,
+                  const struct run *run)
 {
     if (run->ending == ENDS_GROUP_NAME) {
+        index->last_group_serial = index->last_group_serial % UINT32_MAX + 1;
+        group_of(node)->serial = index->last_group_serial;
         list_init(&group_of(node)->members);
         list_init(&group_of(node)->absent);
         list_append(&parent->subscriptions, &group_of(node)->stand_in.in_node);
@@ -193,7 +197,7 @@ static struct filter_node *add_child(struct subscriptions *index, struct filter_
     list_init(&node->subscriptions);
     bytes_copy(node->text, run->text);
     table_insert(&index->nodes, &node->link, hash_run(index, parent, run->text));
-    adopt(parent, node, run);
+    adopt(index, parent, node, run);
     return node;
 }
 

@@ -41,6 +41,7 @@ struct share_group {
     struct list members;
     struct list absent;
     uint64_t absent_as_of;
+    uint32_t serial; /* names it to those who may outlive it; never 0 */
 };
 
 struct subscriptions;

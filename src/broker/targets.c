@@ -10,6 +10,7 @@ struct search {
     struct broker *broker;
     struct bytes topic;
     const struct session *sender;
+    uint32_t only_group;
     bool failed;
 };
 
@@ -52,14 +53,14 @@ static void add(struct search *search, struct target target)
         search->failed = true;
 }
 
-static struct target target_of(const struct subscription *subscription, bool shared)
+static struct target target_of(const struct subscription *subscription, uint32_t group)
 {
     return (struct target){
         .session = subscription->session,
         .subscription_id = subscription->id,
         .qos = subscription->qos,
         .retain_as_published = subscription->retain_as_published,
-        .shared = shared,
+        .group = group,
     };
 }
 
@@ -83,14 +84,14 @@ static void add_or_merge(struct search *search, const struct subscription *subsc
 {
     struct targets *targets = search->targets;
     struct session *session = subscription->session;
-    struct target *known = session->target_index < targets->count ? &targets->items[session->target_index] : NULL;
+    uint32_t index = session->target_index;
 
-    if (known && known->session == session && !known->shared) {
-        merge(search, known, subscription);
+    if (index < targets->count && targets->items[index].session == session && targets->items[index].group == 0) {
+        merge(search, &targets->items[index], subscription);
         return;
     }
     session->target_index = targets->count;
-    add(search, target_of(subscription, false));
+    add(search, target_of(subscription, 0));
 }
 
 static bool wants(const struct search *search, const struct subscription *subscription)
@@ -171,12 +172,15 @@ static struct subscription *pick_absent(const struct search *search, struct shar
 
 static void add_member(struct search *search, struct share_group *group)
 {
-    struct subscription *member = pick_online(search, group);
+    struct subscription *member;
 
+    if (search->only_group != 0 && search->only_group != group->serial)
+        return;
+    member = pick_online(search, group);
     if (!member)
         member = pick_absent(search, group);
     if (member)
-        add(search, target_of(member, true));
+        add(search, target_of(member, group->serial));
 }
 
 static void visit(void *context, struct list *subscriptions)
@@ -189,14 +193,16 @@ static void visit(void *context, struct list *subscriptions)
         search->broker->effort++;
         if (!subscription->session)
             add_member(search, CONTAINER_OF(subscription, struct share_group, stand_in));
-        else if (wants(search, subscription))
+        else if (search->only_group == 0 && wants(search, subscription))
             add_or_merge(search, subscription);
     }
 }
 
-bool targets_find(struct targets *targets, struct broker *broker, struct bytes topic, const struct session *sender)
+bool targets_find(struct targets *targets, struct broker *broker, struct bytes topic, const struct session *sender,
+                  uint32_t only_group)
 {
-    struct search search = {.targets = targets, .broker = broker, .topic = topic, .sender = sender};
+    struct search search = {
+        .targets = targets, .broker = broker, .topic = topic, .sender = sender, .only_group = only_group};
 
     targets->count = 0;
     subscriptions_match(broker->subscriptions, topic, visit, &search);

@@ -9,9 +9,9 @@ struct target {
     struct session *session; /* NULL in one that only carries another identifier */
     uint32_t subscription_id;
     uint32_t more_ids; /* the index of one that carries another, or 0 */
+    uint32_t group;    /* the serial of the share group that picked it, or 0 */
     uint8_t qos;       /* the highest of its subscriptions */
     bool retain_as_published;
-    bool shared;
 
     /* The router's. */
     uint8_t fate;
@@ -32,9 +32,10 @@ void targets_init(struct targets *targets);
 /* Frees what it has allocated. It can be used again. */
 void targets_trim(struct targets *targets, struct heap *heap);
 
-/* Replaces the last result. False without memory. */
+/* Replaces the last result. Unless `only_group` is 0, it looks at nothing but that share group. False without memory.
+ */
 MUST_USE bool targets_find(struct targets *targets, struct broker *broker, struct bytes topic,
-                           const struct session *sender);
+                           const struct session *sender, uint32_t only_group);
 
 /* Returns how many subscription identifiers a target has, and writes them unless `ids` is NULL. */
 uint32_t targets_list_ids(const struct targets *targets, const struct target *target, uint32_t *ids);

@@ -83,7 +83,7 @@ static bool has_received(const struct peer *peer, struct bytes packet)
     return text_find(buffer_bytes(&peer->inbox), packet) < buffer_size(&peer->inbox);
 }
 
-static unsigned count_publishes(struct peer *peer, char last_byte)
+static unsigned count_publishes(struct peer *peer, uint8_t last_byte)
 {
     unsigned count = 0;
     struct bytes packet;

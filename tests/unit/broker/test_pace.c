@@ -417,3 +417,19 @@ TEST(a_share_group_passes_over_a_member_that_is_behind)
     assert_int_equal(dead.received + fast.received, FLOOD);
     stage_stop_empty();
 }
+
+TEST(a_share_group_loses_no_qos_1_when_a_member_dies_with_a_queue)
+{
+    struct subscriber dead;
+    struct subscriber heir;
+
+    stage_start();
+    dead = start_subscriber("dead", "$share/g/t", 1, false);
+    dead.peer->stalled = true;
+    flood(stage_connect(5, "p", false), "t", 1, 1000);
+    heir = start_subscriber("heir", "$share/g/t", 1, false);
+    stage_drop(dead.peer);
+    catch_up(&heir);
+    assert_int_equal(heir.received, 1000);
+    stage_stop_empty();
+}

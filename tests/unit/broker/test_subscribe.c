@@ -195,6 +195,31 @@ TEST(an_offline_member_gets_a_queue_only_when_none_is_online)
                "a < 30[`t` '4']\n");
 }
 
+TEST(a_member_that_ends_hands_on_all_but_qos_2_that_it_may_have)
+{
+    stage_start();
+    stage_play("a connect 5\n"
+               "a > 82[0001 [] `$share/g/t` 02 `$share/h/t` 01]\n"
+               "a < 90[0001 [] 02 01]\n"
+               "p connect 4\n"
+               "p > 33[`t` 0001 '1'] 34[`t` 0002 '2'] 31[`t`]\n"
+               "p < 40[0001]\n"
+               "p < 50[0002]\n"
+               "a < 32[`t` 0001 [] '1']\n"
+               "a < 32[`t` 0002 [] '1']\n"
+               "a < 34[`t` 0003 [] '2']\n"
+               "a < 32[`t` 0004 [] '2']\n"
+               "a < 30[`t` []]\n"
+               "a < 30[`t` []]\n"
+               "b connect 4\n"
+               "b > 82[0001 `$share/g/t` 02 `t` 02]\n"
+               "b < 90[0001 02 02]\n"
+               "a drop\n"
+               "b < 32[`t` 0001 '1']\n"
+               "p > 82[0001 `t` 00]\n"
+               "p < 90[0001 00]\n");
+}
+
 TEST(a_device_reaches_only_its_own_topics)
 {
     stage_start();
