@@ -22,6 +22,7 @@ BUILD = Path(__file__).resolve().parents[1] / "build"
 LOSS_PERCENTS = (0, 0.1, 0.5, 2)
 WARM_UP_S = 1
 TIMEOUT_S = 60
+TCP_CONGESTION = 13  # from <netinet/tcp.h>
 
 NEARBY, BROKER, DISTANT = "192.0.2.1", "192.0.2.2", "192.0.2.100"
 PORT = 1883
@@ -57,7 +58,7 @@ Flow = tuple[socket.socket, socket.socket]  # the sending end, and the receiving
 
 def cubic_socket(host: Namespace) -> socket.socket:
     link = host.socket()
-    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"cubic")
+    link.setsockopt(socket.IPPROTO_TCP, TCP_CONGESTION, b"cubic")
     link.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # nothing trails into the next run
     link.settimeout(TIMEOUT_S)
     return link

@@ -7,6 +7,7 @@
 #define MAX_PROBES        5
 
 struct held_frame {
+    struct link link;
     size_t size;
     uint16_t checksum_start;
     uint16_t checksum_offset;
@@ -25,7 +26,8 @@ struct neighbour {
     struct instant fresh_until;
     struct instant next_probe;
     uint64_t interested_cores;
-    struct held_frame *held[NEIGHBOUR_HELD_FRAMES];
+    struct list held;
+    size_t held_bytes;
 };
 
 static uint32_t stored_hash(const struct table *table, const struct table_link *link)
@@ -72,9 +74,9 @@ static void dequeue(struct net *net, struct neighbour *neighbour)
 
 static void forget(struct net *net, struct neighbour *neighbour)
 {
-    for (unsigned i = 0; i < NEIGHBOUR_HELD_FRAMES && neighbour->held[i]; i++) {
+    for (struct link *link; (link = list_take_first(&neighbour->held));) {
         net_drop(net, NET_DROP_NO_NEIGHBOUR);
-        heap_free(net->env->heap, neighbour->held[i]);
+        heap_free(net->env->heap, CONTAINER_OF(link, struct held_frame, link));
     }
     if (net->neighbours.latest == neighbour)
         net->neighbours.latest = NULL;
@@ -122,6 +124,7 @@ static struct neighbour *create(struct net *net, const struct address *address, 
         return NULL;
     neighbour->address = *address;
     neighbour->resolved = resolved;
+    list_init(&neighbour->held);
     neighbour->hash = hash_address(net, address);
     enqueue(net, neighbour);
     table_insert(&net->neighbours.table, &neighbour->in_table, neighbour->hash);
@@ -179,28 +182,26 @@ void neighbour_hold(struct net *net, const struct address *address, const struct
     size_t size = frame->headers.size + frame->payload[0].size + frame->payload[1].size;
     struct held_frame *held = NULL;
     struct writer out;
-    unsigned index = 0;
 
-    if (neighbour && !neighbour->held[NEIGHBOUR_HELD_FRAMES - 1])
+    if (neighbour && neighbour->held_bytes + size <= NEIGHBOUR_HELD_BYTES)
         held = heap_alloc(net->env->heap, sizeof *held + size);
     if (!held) {
         net_drop(net, NET_DROP_NO_NEIGHBOUR);
         return;
     }
-    *held = (struct held_frame){size, frame->checksum_start, frame->checksum_offset};
+    *held = (struct held_frame){{0}, size, frame->checksum_start, frame->checksum_offset};
     out = writer_of(held->data, size);
     write_bytes(&out, frame->headers);
     write_bytes(&out, frame->payload[0]);
     write_bytes(&out, frame->payload[1]);
-    while (neighbour->held[index])
-        index++;
-    neighbour->held[index] = held;
+    list_append(&neighbour->held, &held->link);
+    neighbour->held_bytes += size;
 }
 
 static void send_held(struct net *net, struct neighbour *neighbour)
 {
-    for (unsigned i = 0; i < NEIGHBOUR_HELD_FRAMES && neighbour->held[i]; i++) {
-        struct held_frame *held = neighbour->held[i];
+    for (struct link *link; (link = list_take_first(&neighbour->held));) {
+        struct held_frame *held = CONTAINER_OF(link, struct held_frame, link);
         struct nic_outgoing frame = {
             .headers = BYTES(held->data, held->size),
             .checksum_start = held->checksum_start,
@@ -210,7 +211,6 @@ static void send_held(struct net *net, struct neighbour *neighbour)
         memcpy(held->data, neighbour->mac.bytes, MAC_SIZE);
         ethernet_transmit(net, &frame);
         heap_free(net->env->heap, held);
-        neighbour->held[i] = NULL;
     }
 }
 

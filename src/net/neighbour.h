@@ -14,7 +14,7 @@
 
 #define NEIGHBOURS_MAX            4096
 #define NEIGHBOURS_UNRESOLVED_MAX 128
-#define NEIGHBOUR_HELD_FRAMES     4
+#define NEIGHBOUR_HELD_BYTES      (8 * KIB) /* a few full frames, or the answers to a burst of SYNs */
 
 struct neighbour;
 

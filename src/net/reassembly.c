@@ -52,7 +52,8 @@ static bool place(struct reassembly_runs *runs, unsigned index, struct reassembl
 }
 
 /* Only what falls into one gap is kept. A segment that spans two is rare, and its sender will try again. */
-static enum reassembly_result add(struct reassembly_runs *runs, struct heap *heap, uint32_t sequence, struct bytes data)
+static enum reassembly_result add(struct reassembly_runs *runs, struct reassembly_pool *pool, uint32_t sequence,
+                                  struct bytes data)
 {
     struct reassembly_piece *piece;
     unsigned index = 0;
@@ -71,43 +72,45 @@ static enum reassembly_result add(struct reassembly_runs *runs, struct heap *hea
     if (data.size == 0)
         return REASSEMBLY_DUPLICATE;
 
-    /* The peer decides how long this stays, so it may not come out of the reserve. */
-    if (runs->pieces == REASSEMBLY_MAX_PIECES || !heap_can_spare(heap, data.size))
+    if (runs->pieces == REASSEMBLY_MAX_PIECES || sizeof *piece + data.size > pool->room ||
+        !heap_can_spare(pool->heap, data.size))
         return REASSEMBLY_FULL;
-    piece = heap_alloc(heap, sizeof *piece + data.size);
+    piece = heap_alloc(pool->heap, sizeof *piece + data.size);
     if (!piece)
         return REASSEMBLY_FULL;
     *piece = (struct reassembly_piece){.sequence = sequence, .size = (uint32_t)data.size};
     bytes_copy(piece->data, data);
-    if (place(runs, index, piece))
-        return REASSEMBLY_KEPT;
-    heap_free(heap, piece);
-    return REASSEMBLY_FULL;
+    if (!place(runs, index, piece)) {
+        heap_free(pool->heap, piece);
+        return REASSEMBLY_FULL;
+    }
+    pool->room -= sizeof *piece + piece->size;
+    return REASSEMBLY_KEPT;
 }
 
-static void free_if_empty(struct reassembly *reassembly, struct heap *heap)
+static void free_if_empty(struct reassembly *reassembly, struct reassembly_pool *pool)
 {
     if (reassembly->runs->count == 0) {
-        heap_free(heap, reassembly->runs);
+        heap_free(pool->heap, reassembly->runs);
         reassembly->runs = NULL;
     }
 }
 
-enum reassembly_result reassembly_add(struct reassembly *reassembly, struct heap *heap, uint32_t sequence,
+enum reassembly_result reassembly_add(struct reassembly *reassembly, struct reassembly_pool *pool, uint32_t sequence,
                                       struct bytes data)
 {
     enum reassembly_result result;
 
     if (!reassembly->runs)
-        reassembly->runs = HEAP_NEW(heap, struct reassembly_runs);
+        reassembly->runs = HEAP_NEW(pool->heap, struct reassembly_runs);
     if (!reassembly->runs)
         return REASSEMBLY_FULL;
-    result = add(reassembly->runs, heap, sequence, data);
-    free_if_empty(reassembly, heap);
+    result = add(reassembly->runs, pool, sequence, data);
+    free_if_empty(reassembly, pool);
     return result;
 }
 
-struct reassembly_piece *reassembly_take(struct reassembly *reassembly, struct heap *heap, uint32_t sequence)
+struct reassembly_piece *reassembly_take(struct reassembly *reassembly, struct reassembly_pool *pool, uint32_t sequence)
 {
     struct reassembly_runs *runs = reassembly->runs;
     struct reassembly_piece *piece;
@@ -118,9 +121,10 @@ struct reassembly_piece *reassembly_take(struct reassembly *reassembly, struct h
     runs->items[0].first = piece->next;
     runs->items[0].range.start += piece->size;
     runs->pieces--;
+    pool->room += sizeof *piece + piece->size;
     if (!piece->next)
         remove_run(runs, 0);
-    free_if_empty(reassembly, heap);
+    free_if_empty(reassembly, pool);
     return piece;
 }
 
@@ -144,8 +148,8 @@ unsigned reassembly_report(const struct reassembly *reassembly, struct sequence_
     return count;
 }
 
-void reassembly_clear(struct reassembly *reassembly, struct heap *heap)
+void reassembly_clear(struct reassembly *reassembly, struct reassembly_pool *pool)
 {
     while (reassembly->runs)
-        heap_free(heap, reassembly_take(reassembly, heap, reassembly->runs->items[0].range.start));
+        heap_free(pool->heap, reassembly_take(reassembly, pool, reassembly->runs->items[0].range.start));
 }

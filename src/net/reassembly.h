@@ -15,6 +15,12 @@ struct reassembly_piece {
     uint8_t data[];
 };
 
+/* What all of a core's connections may hold together, since the peers decide how long it stays. */
+struct reassembly_pool {
+    struct heap *heap;
+    size_t room;
+};
+
 struct reassembly {
     struct reassembly_runs *runs;
 };
@@ -30,13 +36,14 @@ static inline bool reassembly_is_empty(const struct reassembly *reassembly)
     return !reassembly->runs;
 }
 
-enum reassembly_result reassembly_add(struct reassembly *reassembly, struct heap *heap, uint32_t sequence,
+enum reassembly_result reassembly_add(struct reassembly *reassembly, struct reassembly_pool *pool, uint32_t sequence,
                                       struct bytes data);
 
 /* Removes the first piece, unless it starts after `sequence`. The caller frees it. */
-struct reassembly_piece *reassembly_take(struct reassembly *reassembly, struct heap *heap, uint32_t sequence);
+struct reassembly_piece *reassembly_take(struct reassembly *reassembly, struct reassembly_pool *pool,
+                                         uint32_t sequence);
 
 /* Lists up to `limit` runs, the one that last changed first (RFC 2018 4), and returns their number. */
 unsigned reassembly_report(const struct reassembly *reassembly, struct sequence_range *ranges, unsigned limit);
 
-void reassembly_clear(struct reassembly *reassembly, struct heap *heap);
+void reassembly_clear(struct reassembly *reassembly, struct reassembly_pool *pool);

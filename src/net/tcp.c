@@ -4,6 +4,11 @@
 #define MSS_RETRY_MIN    10 /* RFC 1191 6.3 */
 #define FLOW_HASHED_SIZE offsetof(struct tcp_flow, local_tag)
 
+/* Of a core's part of the memory: one in this many bytes. */
+#define REASSEMBLY_SHARE 16
+#define ENDED_SHARE      64
+#define MAX_ENDED        8192
+
 /* The low half finds the bucket, and the high half the core. */
 static uint64_t hash_flow(const struct tcp *tcp, const struct tcp_flow *flow)
 {
@@ -124,7 +129,7 @@ static void return_traffic(struct tcp *tcp, struct tcp_connection *connection)
     timer_cancel(&traffic->timer);
     send_queue_consume(&traffic->queue, heap, traffic->queue.size);
     scoreboard_clear(&traffic->scoreboard, heap);
-    reassembly_clear(&traffic->reassembly, heap);
+    reassembly_clear(&traffic->reassembly, &tcp->reassembly_pool);
     heap_free(heap, traffic);
     connection->traffic = NULL;
 }
@@ -339,6 +344,8 @@ static void stream_close(struct transport *transport, struct stream *stream)
 
 void tcp_init(struct tcp *tcp, struct net *net)
 {
+    size_t share = net->env->heap->capacity / net->options.core_count;
+
     tcp->transport = (struct transport){
         .extend = stream_extend,
         .queued = stream_queued,
@@ -350,6 +357,8 @@ void tcp_init(struct tcp *tcp, struct net *net)
     tcp->net = net;
     tcp->env = net->env;
     tcp->handler = net->options.handler;
+    tcp->reassembly_pool = (struct reassembly_pool){tcp->env->heap, share / REASSEMBLY_SHARE};
+    tcp->ended_limit = MIN(share / ENDED_SHARE / sizeof(struct tcp_connection), (size_t)MAX_ENDED);
     random_fill(tcp->env->random, &tcp->cookie_key, sizeof tcp->cookie_key);
     table_init(&tcp->connections, tcp->env->heap, hash_member);
     list_init(&tcp->idle);

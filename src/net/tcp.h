@@ -6,6 +6,7 @@
 #include "base/timer.h"
 #include "net/ip.h"
 #include "net/rate_limit.h"
+#include "net/reassembly.h"
 #include "net/stream.h"
 #include "net/tcp_cookie.h"
 
@@ -17,11 +18,14 @@ struct tcp {
     struct hash_key cookie_key;
     struct rate_limit reset_limit;
     struct table connections;
+    struct reassembly_pool reassembly_pool;
+    size_t receive_window; /* what memory allows in this turn; 0 until it is needed */
 
     /* Of connections without traffic. Each list has one timeout, so its first member is due first. */
     struct list idle;
     struct list ended;
-    uint32_t ended_count;
+    size_t ended_count;
+    size_t ended_limit;
 
     /* Of connections with traffic. */
     struct timer_wheel timers;

@@ -42,7 +42,7 @@ static void report_duplicate(struct tcp *tcp, struct tcp_connection *connection,
     acknowledge_now(tcp, connection);
 }
 
-/* RFC 5961 3.2. Linux resets with the number of its FIN, after sending that FIN. */
+/* RFC 5961 3.2. Some peers follow their FIN with a reset that has the same number. */
 static void take_reset(struct tcp *tcp, struct tcp_connection *connection, const struct tcp_segment *segment)
 {
     if (segment->sequence == connection->receive_next ||
@@ -102,7 +102,7 @@ static void take_in_order(struct tcp *tcp, struct tcp_connection *connection, ui
     deliver(tcp, connection, sequence, data);
     while (!tcp_has_ended(connection)) {
         struct reassembly_piece *piece =
-            reassembly_take(&traffic->reassembly, tcp->env->heap, connection->receive_next);
+            reassembly_take(&traffic->reassembly, &tcp->reassembly_pool, connection->receive_next);
 
         if (!piece)
             break;
@@ -119,7 +119,8 @@ static void take_in_order(struct tcp *tcp, struct tcp_connection *connection, ui
 
 static void take_out_of_order(struct tcp *tcp, struct tcp_connection *connection, uint32_t sequence, struct bytes data)
 {
-    enum reassembly_result result = reassembly_add(&connection->traffic->reassembly, tcp->env->heap, sequence, data);
+    enum reassembly_result result =
+        reassembly_add(&connection->traffic->reassembly, &tcp->reassembly_pool, sequence, data);
 
     if (result == REASSEMBLY_FULL)
         net_drop(tcp->net, NET_DROP_REASSEMBLY_FULL);
@@ -159,7 +160,7 @@ static void take_fin(struct tcp *tcp, struct tcp_connection *connection, const s
     connection->receive_next++;
     if (sequence_before(connection->receive_edge, connection->receive_next))
         connection->receive_edge = connection->receive_next;
-    reassembly_clear(&traffic->reassembly, tcp->env->heap);
+    reassembly_clear(&traffic->reassembly, &tcp->reassembly_pool);
     traffic->ack_due = true;
     if (connection->phase == TCP_OPEN)
         tcp->handler->ended(tcp->handler, &connection->stream, STREAM_END_OF_INPUT);

@@ -29,6 +29,15 @@ bool tcp_transmit(struct tcp *tcp, const struct tcp_flow *flow, struct tcp_segme
     return ip_send(tcp->net, &packet);
 }
 
+static size_t affordable_window(struct tcp *tcp)
+{
+    struct heap *heap = tcp->env->heap;
+
+    if (tcp->receive_window == 0)
+        tcp->receive_window = MAX(heap->available(heap) / WINDOWS_IN_HEAP, MIN_RECEIVE_WINDOW);
+    return tcp->receive_window;
+}
+
 /* Moves the right edge on, if that is allowed and worth a segment (RFC 9293 3.8.6.2.2). The field is
  * rounded down, so a peer that believes it never passes the edge. */
 static uint16_t offer_window(struct tcp *tcp, struct tcp_connection *connection)
@@ -37,9 +46,8 @@ static uint16_t offer_window(struct tcp *tcp, struct tcp_connection *connection)
     size_t offered = connection->receive_edge - connection->receive_next;
 
     if (!connection->paused) {
-        size_t window = MAX(tcp->env->heap->available(tcp->env->heap) / WINDOWS_IN_HEAP, MIN_RECEIVE_WINDOW);
+        size_t window = MIN(affordable_window(tcp), shift > 0 ? MAX_RECEIVE_WINDOW : UINT16_MAX);
 
-        window = MIN(window, shift > 0 ? MAX_RECEIVE_WINDOW : UINT16_MAX);
         if (window >= offered + connection->mss)
             offered = window;
     }
@@ -269,4 +277,5 @@ void tcp_flush(struct tcp *tcp)
             tcp_schedule(tcp, connection);
         tcp->device_full = progress == TCP_DEVICE_FULL;
     }
+    tcp->receive_window = 0;
 }

@@ -14,7 +14,6 @@
 #define MAX_PROBES        9
 #define GAP_TIMEOUT_S     120
 #define TIME_WAIT_S       (2 * TCP_COOKIE_PERIOD_S + 1) /* it outlives its cookie */
-#define MAX_ENDED         8192
 #define DEVICE_RETRY_US   100
 #define TIMEOUTS_PER_TURN 256
 
@@ -218,7 +217,7 @@ static bool expire_idle(struct tcp *tcp)
 
 static struct instant ended_deadline(const struct tcp *tcp)
 {
-    return list_deadline(&tcp->ended, tcp->ended_count > MAX_ENDED ? 0 : TIME_WAIT_S);
+    return list_deadline(&tcp->ended, tcp->ended_count > tcp->ended_limit ? 0 : TIME_WAIT_S);
 }
 
 static bool expire_ended(struct tcp *tcp)

@@ -19,7 +19,7 @@ socket.send_fds(socket.socket(fileno=0), [b"."], [made.fileno()])"""
 class Namespace:
     """Without root it needs a user namespace too. Those that share a `neighbour`'s can be joined by devices."""
 
-    def __init__(self, neighbour: Self | None = None) -> None:
+    def __init__(self, neighbour: "Namespace | None" = None) -> None:
         unshare = ["unshare", "-n" if IS_ROOT or neighbour else "-rn"]
         self._holder = subprocess.Popen([*(neighbour.prefix if neighbour else []), *unshare, "cat"],
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
@@ -55,6 +55,6 @@ class Namespace:
     def socket(self, family: int = socket.AF_INET) -> socket.socket:
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            subprocess.run([*self.prefix, sys.executable, "-IS", "-c", MAKE_SOCKET, str(int(family))], stdin=theirs,
-                           check=True, timeout=COMMAND_TIMEOUT_S)
+            subprocess.run([*self.prefix, sys.executable, "-IS", "-c", MAKE_SOCKET, str(int(family))],
+                           stdin=theirs.fileno(), check=True, timeout=COMMAND_TIMEOUT_S)
             return socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])

@@ -95,16 +95,20 @@ TEST(the_address_is_logged_announced_and_answered_for)
 
 TEST(a_few_frames_wait_for_a_neighbour_on_any_core)
 {
+    const size_t held = NEIGHBOUR_HELD_BYTES / 1000;
+    uint8_t echo[1000 - ETHERNET_HEADER_SIZE - IPV4_HEADER_SIZE] = {8};
+
     for (unsigned core = 0; core < 2; core++) {
         start(2, rig_static_settings());
-        for (unsigned i = 0; i < NEIGHBOUR_HELD_FRAMES + 2; i++)
-            ping_from(&distant, core);
+        for (size_t i = 0; i < held + 2; i++)
+            rig_queue_frame(core, (struct wire_frame[]){wire_ip(&distant, &us, IP_ICMP, BYTES(echo, sizeof echo))});
+        rig_settle();
         expect_question(&gateway, MAC_BROADCAST);
         assert_int_equal(rig_await_ms(1000), 1000);
         expect_question(&gateway, MAC_BROADCAST);
         rig_deliver(wire_arp(&gateway, &us, false));
-        for (unsigned i = 0; i < NEIGHBOUR_HELD_FRAMES; i++)
-            expect_echo_reply(&distant);
+        for (size_t i = 0; i < held; i++)
+            assert_true(mac_equal(rig_take().to, gateway.mac));
         assert_int_equal(rig_waiting(), 0);
         assert_int_equal(rig_drops(NET_DROP_NO_NEIGHBOUR), 2);
         rig_stop();

@@ -40,11 +40,12 @@ TEST(gaps_are_reported_newest_first_and_filled)
     rig_stop();
 }
 
-static void send_bytes_apart(uint32_t count, uint32_t stride)
+/* Segments behind a gap of one byte. */
+static void send_ahead(uint32_t count, uint32_t size, uint32_t stride)
 {
     for (uint32_t i = 0; i < count; i++) {
         struct tcp_segment segment = {script.syn.source_port, RIG_PORT, script.syn.sequence + 2 + i * stride,
-                                      script.syn_ack.sequence + 1, TCP_ACK, .data = rig_pattern(1 + i * stride, 1)};
+                                      script.syn_ack.sequence + 1, TCP_ACK, .data = rig_pattern(1 + i * stride, size)};
 
         rig_deliver(wire_tcp(&script.peer, &script.us, &segment));
         rig_discard();
@@ -54,14 +55,28 @@ static void send_bytes_apart(uint32_t count, uint32_t stride)
 TEST(reassembly_is_bounded_in_runs_pieces_and_time)
 {
     start();
-    send_bytes_apart(100, 2);
+    send_ahead(100, 1, 2);
     assert_int_equal(rig_drops(NET_DROP_REASSEMBLY_FULL), 100 - 32);
     RUN(AWAIT_MS(120000, 120001), OUT(RST, 0, 0, 0), ENDED(STREAM_TIMED_OUT));
     rig_stop();
 
     start();
-    send_bytes_apart(1100, 1);
+    send_ahead(1100, 1, 1);
     RUN(IN(ACK, 0, 1, 0), OUT(ACK, 0, 0, 1025), RECEIVED(1025));
+    rig_stop();
+}
+
+TEST(all_connections_share_one_limit_on_reassembly)
+{
+    script_start(1);
+    for (uint16_t port = 1; port <= 1100; port++) { /* 64 MiB, a sixteenth of the heap, is 1,024 of these */
+        script.syn.source_port = port;
+        script_connect();
+        send_ahead(64, 1008, 1008);
+        if (port == 1000)
+            assert_int_equal(rig_drops(NET_DROP_REASSEMBLY_FULL), 0);
+    }
+    assert_in_range(rig.fake.heap.used, 64 * MIB, 67 * MIB);
     rig_stop();
 }
 
