@@ -370,12 +370,12 @@ def test_abandoned_handshakes(broker):
     """That nothing leaks is checked by the sanitizers when `serve` stops."""
     bystander = broker.connect("device-1")
     hello = MemoryLink(None, context_for(broker)).hello()
-    for _ in range(40):
-        sockets = [broker.tcp() for _ in range(25)]
-        for number, link in enumerate(sockets):
-            link.sendall(hello[:(number + 1) * len(hello) // len(sockets)])
-        assert sockets[-1].recv(1)  # the one whole hello; waiting for its answer paces the test
-        for number, link in enumerate(sockets):
+    for number in range(500):  # two at a time, which is all that QEMU's forwarded port queues
+        cut_short, answered = broker.tcp(), broker.tcp()
+        cut_short.sendall(hello[:number % len(hello)])
+        answered.sendall(hello)
+        assert answered.recv(1)
+        for link in (cut_short, answered):
             if number % 2:
                 links.reset(link)
             else:
