@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "linux/sockets.h"
+#include "linux/store_thread.h"
 #include "linux/system.h"
 #include "linux/tap.h"
 
@@ -32,6 +33,7 @@ struct server {
     struct system_budget budget;
     struct log *log;
     struct node *node;
+    struct store_thread store;
     int tap_fd;
     atomic_bool is_stopping;
     atomic_bool has_failed;
@@ -41,6 +43,11 @@ struct server {
 static void wake(struct node_platform *platform, unsigned core)
 {
     eventfd_write(CONTAINER_OF(platform, struct server, platform)->threads[core].wake_fd, 1);
+}
+
+static void wake_store(struct node_platform *platform)
+{
+    store_thread_wake(&CONTAINER_OF(platform, struct server, platform)->store);
 }
 
 static void greet(struct node_platform *platform)
@@ -140,6 +147,19 @@ static bool open_tap(struct server *server)
     return true;
 }
 
+static bool open_store(struct server *server)
+{
+    char reason_memory[LOG_LINE_MAX];
+    struct writer reason = writer_of(reason_memory, sizeof reason_memory);
+
+    system_init(&server->store.files.system, &server->budget);
+    server->store.files.system.log.level = server->config->log.level;
+    if (store_thread_start(&server->store, server->options->disk, server->node, &reason))
+        return true;
+    log_announce(server->log, "refusing to serve: %s", writer_string(&reason));
+    return false;
+}
+
 static bool start(struct server *server)
 {
     struct thread *end = server->threads + server->options->threads;
@@ -154,7 +174,7 @@ static bool start(struct server *server)
 
     server->node =
         node_create(&server->threads[0].system.env, server->config, server->options->threads, &server->platform);
-    if (!server->node)
+    if (!server->node || (server->options->disk && !open_store(server)))
         return false;
     for (struct thread *thread = server->threads; thread < end; thread++) {
         int error = pthread_create(&thread->id, NULL, run_thread, thread);
@@ -175,6 +195,7 @@ static void stop(struct server *server)
         eventfd_write(thread->wake_fd, 1);
         pthread_join(thread->id, NULL);
     }
+    store_thread_stop(&server->store);
     if (server->node)
         node_destroy(server->node);
     for (struct thread *thread = server->threads; thread < end; thread++) {
@@ -192,6 +213,7 @@ static void init(struct server *server, const struct config *config, const struc
     size_t machine_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
 
     server->platform.wake = wake;
+    server->platform.wake_store = wake_store;
     server->platform.ready = options->greeting ? greet : NULL;
     server->config = config;
     server->options = options;

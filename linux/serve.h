@@ -8,6 +8,7 @@ struct serve_options {
     bool has_bind; /* if not, the loopback addresses of both families */
     struct address bind;
     const char *tap;      /* if set, our own TCP/IP runs on this existing device, and no socket is opened */
+    const char *disk;     /* if set, a file or block device that holds a KeelMQ disk, or is blank */
     size_t memory_bytes;  /* 0: half of the machine's */
     const char *greeting; /* if set, it is printed once the broker is ready */
 };

@@ -81,6 +81,29 @@ void *channel_add(struct channel *channel, enum note_type type, struct handle ha
     return note->body;
 }
 
+struct channel_mark channel_mark(const struct channel *channel)
+{
+    struct batch *newest = channel->producer.newest;
+
+    return (struct channel_mark){newest, newest ? newest->size : 0};
+}
+
+void channel_take_back(struct channel *channel, struct channel_mark mark)
+{
+    struct batch **later = mark.batch ? &mark.batch->next : &channel->producer.oldest;
+
+    while (*later) {
+        struct batch *batch = *later;
+
+        *later = batch->next;
+        heap_free(channel->producer.heap, batch);
+    }
+    if (mark.batch)
+        mark.batch->size = mark.size;
+    channel->producer.newest = mark.batch;
+    channel->producer.last = NULL;
+}
+
 bool channel_flush(struct channel *channel)
 {
     bool shown = false;

@@ -58,6 +58,15 @@ MUST_USE static inline bool channel_send(struct channel *channel, enum note_type
     return room != NULL;
 }
 
+/* Notes that were added after a mark can be taken back, until the next flush. They are not NOTE_DATA. */
+struct channel_mark {
+    struct batch *batch;
+    size_t size;
+};
+
+struct channel_mark channel_mark(const struct channel *channel);
+void channel_take_back(struct channel *channel, struct channel_mark mark);
+
 /* Shows the consumer what was added. True if there is something new for it, so it must be woken. */
 bool channel_flush(struct channel *channel);
 

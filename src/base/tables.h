@@ -8,6 +8,8 @@
 
 #define TABLES_VERSION 1
 
+#define COUNTER_NEXT_ID "next_id"
+
 enum table_id {
     TABLE_COUNTERS,      /* such as the next id */
     TABLE_SESSIONS,      /* the persistent ones, and those that have a will */

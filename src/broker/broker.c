@@ -1,5 +1,7 @@
+#include "broker/deposit.h"
 #include "broker/input.h"
 #include "broker/outbox.h"
+#include "broker/storage.h"
 #include "broker/targets.h"
 
 struct broker *broker_create(struct env *env, const struct config *config, struct channel *const *to_edges,
@@ -44,7 +46,11 @@ void broker_destroy(struct broker *broker)
                 client_destroy(broker, roster_get(roster, slot));
         }
     }
+    if (broker->journal)
+        storage_begin_destroy(broker);
     sessions_clear(broker);
+    if (broker->journal)
+        storage_destroy(broker);
     subscriptions_destroy(broker->subscriptions);
     retained_destroy(broker->retained);
     if (broker->targets)
@@ -137,10 +143,15 @@ static bool serve_timed(struct broker *broker)
 
 static bool expire_retained(struct broker *broker)
 {
-    bool expired = retained_expire_one(broker->retained);
+    struct message *expired = retained_take_expired(broker->retained);
 
-    broker->stats.retained_expired += expired;
-    return expired;
+    if (!expired)
+        return false;
+    if (broker->journal)
+        deposit_forget_retained(broker, message_topic(expired));
+    message_release(expired, broker->heap);
+    broker->stats.retained_expired++;
+    return true;
 }
 
 static bool sweep(struct broker *broker)
@@ -178,6 +189,8 @@ void broker_run(struct broker *broker)
         while (!broker_is_spent(broker) && jobs[i](broker))
             broker->effort++;
     }
+    if (broker->journal)
+        storage_run(broker);
     targets_trim(broker->targets, broker->heap);
 }
 
@@ -187,6 +200,8 @@ struct instant broker_deadline(const struct broker *broker)
 
     if (!list_is_empty(&broker->runnable) || broker->discarded_sessions || broker->sweep.edge < broker->edge_count)
         return broker->env->now;
+    if (broker->journal)
+        deadline = instant_earlier(deadline, storage_deadline(broker));
     deadline = instant_earlier(deadline, timer_wheel_next(&broker->client_timers));
     deadline = instant_earlier(deadline, timer_wheel_next(&broker->session_timers));
     return instant_earlier(deadline, timer_wheel_next(&broker->delivery_timers));

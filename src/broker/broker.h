@@ -17,6 +17,17 @@ struct broker *broker_create(struct env *env, const struct config *config, struc
                              unsigned edge_count);
 void broker_destroy(struct broker *broker);
 
+/* Makes it durable, before its first note. The caller flushes the channel after `broker_run`. Without memory
+ * it is false, and the broker can only be destroyed. */
+MUST_USE bool broker_use_store(struct broker *broker, struct channel *to_store);
+void broker_take_store_note(struct broker *broker, const struct note *note);
+
+/* With a store, after the last turn: closes the last group, without waiting for the one before. */
+void broker_finish(struct broker *broker);
+
+/* False while it loads its state from the store. */
+bool broker_is_ready(const struct broker *broker);
+
 void broker_take_note(struct broker *broker, unsigned edge, const struct note *note);
 
 /* Ends a turn: runs the timers, and does a bounded share of long jobs such as sending retained messages. */

@@ -1,9 +1,11 @@
 #include "broker/client.h"
 
 #include "broker/aliases.h"
+#include "broker/devices.h"
 #include "broker/input.h"
 #include "broker/output.h"
 #include "broker/report.h"
+#include "broker/storage.h"
 
 bool client_open(struct broker *broker, unsigned edge, const struct note *note)
 {
@@ -82,6 +84,8 @@ static void free_activity(struct broker *broker, struct client *client)
     pace_leave_as_publisher(broker, client);
     pace_leave_as_subscriber(broker, client);
     output_abandon(broker, client);
+    receipts_clear(broker, client);
+    link_remove(&activity->receipts.waiter);
     spool_clear(&activity->held, broker->heap);
     link_remove(&activity->runnable);
     timer_cancel(&activity->timer);
@@ -116,6 +120,8 @@ static bool wind_up(struct broker *broker, struct client *client)
     struct session *session = client->session;
     bool accepted = client->accepted;
 
+    if (output_lingers(broker, client))
+        return true;
     if (client->listed && !channel_send(client_channel(broker, client), NOTE_CLOSE, client_handle(client), NO_BYTES)) {
         client_retry(broker, client);
         return true;
@@ -124,6 +130,8 @@ static bool wind_up(struct broker *broker, struct client *client)
     if (accepted && input_is_held(client))
         return true;
     client_destroy(broker, client);
+    if (accepted && broker->journal)
+        devices_note_seen(broker, session);
     if (accepted)
         session_detach(broker, session);
     return false;
@@ -133,7 +141,8 @@ static bool is_idle(struct broker *broker, struct client *client)
 {
     const struct activity *activity = client->activity;
 
-    if (input_is_held(client) || output_is_pending(client) || link_is_listed(&activity->runnable))
+    if (input_is_held(client) || output_is_pending(client) || link_is_listed(&activity->runnable) ||
+        client_has_receipts(client))
         return false;
     return pace_is_over(broker, client) && !activity->retrying;
 }
@@ -144,6 +153,8 @@ bool client_serve(struct broker *broker, struct client *client)
         link_remove(&client->activity->runnable);
         client->activity->retrying = false;
     }
+    if (broker->journal)
+        storage_review_client(broker, client);
     if (input_is_held(client)) {
         output_send(broker, client);
         input_resume(broker, client);

@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "broker/pace.h"
+#include "broker/receipts.h"
 #include "broker/spool.h"
 
 /* What the edge said of a client, until its CONNECT has been taken. */
@@ -27,6 +28,7 @@ struct activity {
     struct buffer replies;     /* packets that wait for the window */
     struct message *streaming; /* whose PUBLISH has been sent in part, or NULL */
     size_t unstreamed_bytes;
+    struct receipts receipts;
     struct pace pace;
 };
 
@@ -70,6 +72,11 @@ static inline struct channel *client_channel(const struct broker *broker, const 
 static inline bool session_is_online(const struct session *session)
 {
     return session->client && !session->client->ended;
+}
+
+static inline bool client_has_receipts(const struct client *client)
+{
+    return client->activity && buffer_size(&client->activity->receipts.packets) > 0;
 }
 
 /* Takes a NOTE_OPEN for a free slot. False without memory. */

@@ -1,8 +1,10 @@
 /* CONNECT and DISCONNECT (sections 3.1, 3.2 and 3.14). */
-#include "broker/outbox.h"
+#include "broker/devices.h"
+#include "broker/ledger.h"
 #include "broker/output.h"
 #include "broker/packets.h"
 #include "broker/report.h"
+#include "broker/storage.h"
 
 /* 22 characters from the set that every server must accept (MQTT-3.1.3-5). */
 #define ASSIGNED_ID_PREFIX "keel"
@@ -170,8 +172,47 @@ static void resume_exchanges(struct broker *broker, struct client *client)
     LIST_FOR_EACH (link, &outbox->released) {
         uint16_t packet_id = CONTAINER_OF(link, struct delivery, link)->packet_id;
 
-        output_acknowledge(broker, client, MQTT_PUBREL, packet_id, MQTT_SUCCESS, NULL);
+        output_acknowledge(broker, client, MQTT_PUBREL, packet_id, MQTT_SUCCESS, NULL, 0);
     }
+}
+
+/* A clean session does not depend on the store, so its will is kept there only while that is no trouble. */
+static enum session_keeping keeping_for(const struct broker *broker, const struct request *request)
+{
+    const struct journal *journal = broker->journal;
+
+    if (!journal)
+        return SESSION_UNSTORED;
+    if (request->expiry_s > 0)
+        return SESSION_STORED;
+    if (journal->has_failed || journal_is_full(journal) ||
+        (journal->status.state == STORE_FAILING && journal_is_congested(broker)))
+        return SESSION_UNSTORED;
+    return request->connect.has_will ? SESSION_WILL_STORED : SESSION_UNSTORED;
+}
+
+/* For a CONNECT that creates, resumes or discards a persistent session. */
+static enum step consult_store(struct broker *broker, struct client *client, const struct request *request)
+{
+    const struct session *old = session_find(broker, &request->who);
+    bool has_stored = old && session_is_stored(old);
+
+    if (request->expiry_s == 0 && !has_stored && ledger_ticket_of_end(broker, &request->who) == 0)
+        return STEP_DONE;
+    if (broker->journal->has_failed)
+        return client_close(broker, client, MQTT_SERVER_UNAVAILABLE, report_refusal_text(REFUSED_STORE_FAILED));
+
+    /* A session that is there may always come back to a full disk: draining its queue is what makes room. */
+    if (!journal_is_full(broker->journal))
+        return storage_must_wait(broker, client) ? STEP_WAIT : STEP_DONE;
+    if (request->expiry_s > 0 && !has_stored)
+        return client_close(broker, client, MQTT_QUOTA_EXCEEDED, report_refusal_text(REFUSED_STORE_FULL));
+    return STEP_DONE;
+}
+
+static uint64_t connack_ticket(struct broker *broker, const struct session *session, const struct request *request)
+{
+    return broker->journal ? MAX(session_ticket(session), ledger_ticket_of_end(broker, &request->who)) : 0;
 }
 
 /* False, with nothing changed, without memory. */
@@ -181,7 +222,7 @@ static bool admit(struct broker *broker, struct client *client, const struct req
     bool resumed = old && !request->connect.clean_start && !session_has_expired(broker, old);
     bool departs = request->connect.has_will || session_expiry_needs_timer(request->expiry_s);
     struct departure *departure = departs ? make_departure(broker, &request->connect) : NULL;
-    struct session *session = resumed ? old : session_create(broker, &request->who);
+    struct session *session = resumed ? old : session_create(broker, &request->who, keeping_for(broker, request));
     struct bytes keep_alive = BYTES(&request->keep_alive_s, sizeof request->keep_alive_s);
     struct arrival *arrival = client->arrival;
     uint8_t connack[CONNACK_MAX];
@@ -199,7 +240,10 @@ static bool admit(struct broker *broker, struct client *client, const struct req
     client->session = session;
     client->accepted = true;
 
-    output_reply(broker, client, encode_connack(connack, broker, request, resumed));
+    if (broker->journal)
+        devices_note_seen(broker, session);
+    output_connack(broker, client, encode_connack(connack, broker, request, resumed),
+                   connack_ticket(broker, session, request));
     if (resumed)
         resume_exchanges(broker, client);
     if (broker->env->log->level >= LOG_DEBUG)
@@ -213,7 +257,12 @@ enum step take_connect(struct broker *broker, struct client *client, struct byte
     struct request request;
     enum mqtt_reason parsed = mqtt_parse_connect(packet, &request.connect);
     uint8_t connack[CONNACK_MAX];
+    enum step step;
 
+    if (!broker_is_ready(broker)) {
+        receipts_await_store(broker, client);
+        return STEP_WAIT;
+    }
     client->version = request.connect.version;
     client->max_packet_bytes = MQTT_REFUSAL_MAX;
     if (!packet_is_sound(broker, client, parsed, &request.connect.properties, "in CONNECT"))
@@ -228,6 +277,9 @@ enum step take_connect(struct broker *broker, struct client *client, struct byte
     /* A session that is there may always come back: draining its queue is what frees the memory. */
     if (!heap_can_spare(broker->heap, packet.size) && !session_find(broker, &request.who))
         return client_close(broker, client, MQTT_SERVER_BUSY, "out of memory");
+    step = broker->journal ? consult_store(broker, client, &request) : STEP_DONE;
+    if (step != STEP_DONE)
+        return step;
     if (!vacate(broker, &request))
         return retry_packet(broker, client);
     if (!admit(broker, client, &request))

@@ -11,7 +11,9 @@ struct message {
     uint32_t payload_size;
     uint16_t topic_size;
     uint8_t qos;
-    bool retain;
+    bool retain : 1;
+    bool is_pinned : 1; /* in the store, so that its id there holds from one group to the next */
+    int64_t stored_id;  /* see group.h. Below 0, it is the ticket of the group that expects it. */
     struct instant expires;
     uint8_t data[]; /* the topic, the forwarded properties and the payload */
 };
@@ -53,6 +55,12 @@ static inline struct bytes message_topic(const struct message *message)
 static inline struct bytes message_tail(const struct message *message, size_t count)
 {
     return BYTES((const uint8_t *)message + message_size(message) - count, count);
+}
+
+/* Its properties and its payload. */
+static inline struct bytes message_content(const struct message *message)
+{
+    return message_tail(message, (size_t)message->properties_size + message->payload_size);
 }
 
 static inline bool message_has_expired(const struct message *message, struct instant now)

@@ -1,6 +1,7 @@
 #include "broker/outbox.h"
 
 #include "broker/client.h"
+#include "broker/pager.h"
 #include "broker/report.h"
 
 #define HEAP_SHARE      4 /* a quarter */
@@ -23,8 +24,17 @@ static struct timed_delivery *timed(struct delivery *delivery)
     return CONTAINER_OF(delivery, struct timed_delivery, delivery);
 }
 
-/* What it counts for in a quota. */
-static size_t charge_of(const struct delivery *delivery)
+static void *block_of(struct delivery *delivery)
+{
+    return delivery->has_timer ? (void *)timed(delivery) : delivery;
+}
+
+struct entry *delivery_entry(struct delivery *delivery)
+{
+    return (struct entry *)block_of(delivery) - 1;
+}
+
+size_t delivery_charge(const struct delivery *delivery)
 {
     return sizeof *delivery +
            (delivery->is_scan ? retained_scan_size(delivery->scan) : message_size(delivery->message));
@@ -32,11 +42,12 @@ static size_t charge_of(const struct delivery *delivery)
 
 bool outbox_open(struct broker *broker, struct session *session)
 {
+    bool is_stored = session_is_stored(session);
     struct outbox *outbox;
 
     if (session->outbox)
         return true;
-    outbox = HEAP_NEW(broker->heap, struct outbox);
+    outbox = heap_alloc_zeroed(broker->heap, sizeof *outbox + (is_stored ? sizeof outbox->backlog[0] : 0));
     if (!outbox)
         return false;
     list_init(&outbox->waiting);
@@ -44,6 +55,8 @@ bool outbox_open(struct broker *broker, struct session *session)
     list_init(&outbox->to_resend);
     list_init(&outbox->released);
     session->outbox = outbox;
+    if (is_stored)
+        pager_open(session);
     return true;
 }
 
@@ -53,28 +66,65 @@ void outbox_tidy(struct broker *broker, struct session *session)
 
     if (!outbox || outbox->in_flight > 0 || outbox_has_waiting(outbox) || id_set_count(&outbox->received) > 0)
         return;
+    if (outbox->is_stored)
+        pager_close(broker, session);
     heap_free(broker->heap, outbox);
     session->outbox = NULL;
 }
 
-struct delivery *delivery_create(struct broker *broker, struct session *session, struct message *message,
-                                 uint32_t id_count)
+static struct delivery *allocate(struct broker *broker, struct session *session, bool has_timer, uint32_t id_count)
 {
-    bool expires = message->expires.us != NEVER.us;
-    size_t offset = expires ? offsetof(struct timed_delivery, delivery) : 0;
+    bool has_entry = session_is_stored(session);
+    size_t offset =
+        (has_entry ? sizeof(struct entry) : 0) + (has_timer ? offsetof(struct timed_delivery, delivery) : 0);
     uint8_t *block = heap_alloc(broker->heap, offset + sizeof(struct delivery) + id_count * sizeof(uint32_t));
     struct delivery *delivery;
 
     if (!block)
         return NULL;
     delivery = (struct delivery *)(block + offset);
-    *delivery = (struct delivery){.message = message_share(message), .id_count = id_count, .has_timer = expires};
-    if (expires) {
+    *delivery = (struct delivery){.id_count = id_count, .has_timer = has_timer, .has_entry = has_entry};
+    if (has_entry)
+        *delivery_entry(delivery) = (struct entry){.ledger = ledger_of(session), .delivery = delivery};
+    return delivery;
+}
+
+struct delivery *delivery_create(struct broker *broker, struct session *session, struct message *message,
+                                 uint32_t id_count)
+{
+    bool expires = message && message->expires.us != NEVER.us;
+    struct delivery *delivery = allocate(broker, session, expires, id_count);
+
+    if (delivery && message)
+        delivery->message = message_share(message);
+    if (delivery && expires) {
         timed(delivery)->timer = (struct timer){0};
         timed(delivery)->session = session;
         timer_set(&broker->delivery_timers, &timed(delivery)->timer, message->expires);
     }
     return delivery;
+}
+
+struct delivery *delivery_create_scan(struct broker *broker, struct session *session, struct bytes filter)
+{
+    struct delivery *delivery = outbox_open(broker, session) ? allocate(broker, session, false, 0) : NULL;
+    struct retained_scan *scan = delivery ? retained_scan_begin(broker->retained, filter) : NULL;
+
+    if (!scan) {
+        if (delivery)
+            delivery_free(broker, delivery);
+        outbox_tidy(broker, session);
+        return NULL;
+    }
+    delivery->is_scan = true;
+    delivery->scan = scan;
+    return delivery;
+}
+
+static void stop_timer(struct delivery *delivery)
+{
+    if (delivery->has_timer)
+        timer_cancel(&timed(delivery)->timer);
 }
 
 void delivery_free(struct broker *broker, struct delivery *delivery)
@@ -84,12 +134,14 @@ void delivery_free(struct broker *broker, struct delivery *delivery)
         retained_scan_end(broker->retained, delivery->scan);
     else
         message_release(delivery->message, broker->heap);
-    if (delivery->has_timer)
-        timer_cancel(&timed(delivery)->timer);
-    heap_free(broker->heap, delivery->has_timer ? (void *)timed(delivery) : delivery);
+    stop_timer(delivery);
+    if (delivery->has_entry)
+        entry_free(broker, delivery_entry(delivery));
+    else
+        heap_free(broker->heap, block_of(delivery));
 }
 
-static size_t *tally_for(struct outbox *outbox, const struct delivery *delivery)
+static uint64_t *tally_for(struct outbox *outbox, const struct delivery *delivery)
 {
     return delivery->is_scan ? &outbox->scan_bytes : &outbox->waiting_bytes;
 }
@@ -97,20 +149,24 @@ static size_t *tally_for(struct outbox *outbox, const struct delivery *delivery)
 static void start_waiting(struct outbox *outbox, struct link *before, struct delivery *delivery)
 {
     link_insert_before(before, &delivery->link);
-    *tally_for(outbox, delivery) += charge_of(delivery);
+    *tally_for(outbox, delivery) += delivery_charge(delivery);
     outbox->waiting_count += !delivery->is_scan;
 }
 
 static void stop_waiting(struct outbox *outbox, struct delivery *delivery)
 {
     link_remove(&delivery->link);
-    *tally_for(outbox, delivery) -= charge_of(delivery);
+    *tally_for(outbox, delivery) -= delivery_charge(delivery);
     outbox->waiting_count -= !delivery->is_scan;
 }
 
-void outbox_append(struct session *session, struct delivery *delivery)
+void outbox_append(struct broker *broker, struct session *session, struct delivery *delivery)
 {
-    start_waiting(session->outbox, &session->outbox->waiting.ends, delivery);
+    struct list *list = delivery->has_entry ? pager_tail(session) : &session->outbox->waiting;
+
+    start_waiting(session->outbox, &list->ends, delivery);
+    if (delivery->has_entry)
+        entry_note_queued(broker, delivery_entry(delivery));
 }
 
 void outbox_prepend(struct session *session, struct delivery *delivery)
@@ -118,20 +174,41 @@ void outbox_prepend(struct session *session, struct delivery *delivery)
     start_waiting(session->outbox, session->outbox->waiting.ends.next, delivery);
 }
 
+void outbox_restore(struct session *session, struct delivery *delivery)
+{
+    struct outbox *outbox = session->outbox;
+
+    if (delivery->packet_id == 0) {
+        start_waiting(outbox, delivery->is_scan ? &outbox->backlog->behind.ends : &outbox->waiting.ends, delivery);
+        return;
+    }
+    stop_timer(delivery);
+    session->last_packet_id = delivery->packet_id;
+    if (delivery->message) {
+        list_append(&outbox->to_resend, &delivery->link);
+        outbox->unacknowledged_bytes += delivery_charge(delivery);
+    } else {
+        list_append(&outbox->released, &delivery->link);
+        outbox->in_flight++;
+    }
+}
+
 bool outbox_append_scan(struct broker *broker, struct session *session, struct bytes filter)
 {
-    struct delivery *delivery = outbox_open(broker, session) ? HEAP_NEW(broker->heap, struct delivery) : NULL;
-    struct retained_scan *scan = delivery ? retained_scan_begin(broker->retained, filter) : NULL;
+    struct delivery *delivery = delivery_create_scan(broker, session, filter);
 
-    if (!scan) {
-        heap_free(broker->heap, delivery);
-        outbox_tidy(broker, session);
-        return false;
-    }
-    delivery->is_scan = true;
-    delivery->scan = scan;
-    outbox_append(session, delivery);
-    return true;
+    if (delivery)
+        outbox_append(broker, session, delivery);
+    return delivery != NULL;
+}
+
+uint64_t outbox_queue_quota_bytes(const struct broker *broker, const struct session *session)
+{
+    uint32_t configured = session_limits(broker, session)->queue_bytes;
+
+    if (!session_is_stored(session))
+        return outbox_quota_bytes(broker, session);
+    return configured > 0 ? configured : UINT64_MAX;
 }
 
 size_t outbox_quota_bytes(const struct broker *broker, const struct session *session)
@@ -169,6 +246,7 @@ uint16_t outbox_next_packet_id(struct session *session)
         uint16_t id = id_after(session->last_packet_id);
 
         outbox->free_ids = count_free_ids(&outbox->released, id, count_free_ids(&outbox->sent, id, PACKET_ID_COUNT));
+        outbox->free_ids = count_free_ids(&outbox->to_resend, id, outbox->free_ids);
         if (outbox->free_ids == 0) /* MQTT-2.2.1-4 */
             session->last_packet_id = id;
     }
@@ -180,9 +258,42 @@ void outbox_drop(struct broker *broker, struct session *session, struct delivery
     if (delivery->packet_id == 0)
         stop_waiting(session->outbox, delivery);
     else
-        session->outbox->unacknowledged_bytes -= charge_of(delivery);
+        session->outbox->unacknowledged_bytes -= delivery_charge(delivery);
     delivery_free(broker, delivery);
     outbox_tidy(broker, session);
+}
+
+static void number(struct broker *broker, struct session *session, struct delivery *delivery)
+{
+    struct outbox *outbox = session->outbox;
+
+    stop_waiting(outbox, delivery);
+    stop_timer(delivery); /* MQTT-4.3.3-7 */
+    delivery->packet_id = outbox_next_packet_id(session);
+    session->last_packet_id = delivery->packet_id;
+    outbox->free_ids--;
+    outbox->unacknowledged_bytes += delivery_charge(delivery);
+    if (delivery->has_entry)
+        entry_note_in_flight(broker, delivery_entry(delivery));
+}
+
+/* Those of QoS 0 and 1 go along, so that they keep their place and do not end the run. */
+void outbox_number_ahead(struct broker *broker, struct session *session, uint32_t count)
+{
+    struct outbox *outbox = session->outbox;
+
+    for (; count > 0 && outbox->unacknowledged_bytes < outbox_quota_bytes(broker, session); count--) {
+        struct delivery *delivery = delivery_of(list_first(&outbox->waiting));
+
+        if (!delivery || delivery->is_scan || message_has_expired(delivery->message, broker->env->now))
+            return;
+        if (delivery->qos > 0)
+            number(broker, session, delivery);
+        delivery->is_unsent = true;
+        link_remove(&delivery->link);
+        list_append(&outbox->to_resend, &delivery->link);
+        broker->effort++;
+    }
 }
 
 void outbox_mark_sent(struct broker *broker, struct session *session, struct delivery *delivery)
@@ -193,15 +304,9 @@ void outbox_mark_sent(struct broker *broker, struct session *session, struct del
         outbox_drop(broker, session, delivery);
         return;
     }
-    if (delivery->packet_id == 0) {
-        stop_waiting(outbox, delivery);
-        delivery->packet_id = outbox_next_packet_id(session);
-        session->last_packet_id = delivery->packet_id;
-        outbox->free_ids--;
-        outbox->unacknowledged_bytes += charge_of(delivery);
-    }
-    if (delivery->has_timer) /* MQTT-4.3.3-7 */
-        timer_cancel(&timed(delivery)->timer);
+    if (delivery->packet_id == 0)
+        number(broker, session, delivery);
+    delivery->is_unsent = false;
     link_remove(&delivery->link);
     list_append(&outbox->sent, &delivery->link);
     outbox->in_flight++;
@@ -221,7 +326,7 @@ static struct delivery *find(struct broker *broker, const struct list *list, uin
 static void complete(struct broker *broker, struct session *session, struct delivery *delivery)
 {
     if (delivery->message)
-        session->outbox->unacknowledged_bytes -= charge_of(delivery);
+        session->outbox->unacknowledged_bytes -= delivery_charge(delivery);
     session->outbox->in_flight--;
     delivery_free(broker, delivery);
     outbox_tidy(broker, session);
@@ -229,11 +334,13 @@ static void complete(struct broker *broker, struct session *session, struct deli
 
 static void release(struct broker *broker, struct outbox *outbox, struct delivery *delivery)
 {
-    outbox->unacknowledged_bytes -= charge_of(delivery);
+    outbox->unacknowledged_bytes -= delivery_charge(delivery);
     message_release(delivery->message, broker->heap);
     delivery->message = NULL;
     link_remove(&delivery->link);
     list_append(&outbox->released, &delivery->link);
+    if (delivery->has_entry)
+        entry_note_released(broker, delivery_entry(delivery));
 }
 
 /* A client may answer, on a new connection, what it was sent on the last. */

@@ -6,9 +6,12 @@
  *     waiting ─▶ sent ─▶ released (QoS 2) ─▶ gone
  *                 ▼ ▲
  *               to_resend, after a reconnection
+ *
+ * A stored session's QoS 2 message waits in to_resend first, until its packet identifier is safe.
  */
 #pragma once
 
+#include "broker/backlog.h"
 #include "broker/id_set.h"
 #include "broker/retained.h"
 #include "broker/session.h"
@@ -27,7 +30,9 @@ struct delivery {
     bool retain : 1;
     bool is_scan : 1;
     bool has_timer : 1;
-    uint32_t ids[]; /* subscription identifiers */
+    bool has_entry : 1; /* in front of it; see ledger.h */
+    bool is_unsent : 1; /* although it has its packet identifier */
+    uint32_t ids[];     /* subscription identifiers */
 };
 
 struct outbox {
@@ -35,29 +40,43 @@ struct outbox {
     struct list sent;
     struct list to_resend;
     struct list released;
-    size_t waiting_bytes; /* of messages */
-    size_t scan_bytes;
+    uint64_t waiting_bytes; /* of messages */
+    uint64_t scan_bytes;
     size_t unacknowledged_bytes; /* sent, or to be resent */
     uint32_t waiting_count;      /* without scans */
     uint32_t in_flight;          /* sent or released */
     uint32_t free_ids;           /* how many after the session's last are known to be unused */
+    bool is_stored;
     struct id_set received;
+    struct backlog backlog[]; /* one if it is stored */
 };
 
 /* Makes sure that there is an outbox. If nothing is put in it, outbox_tidy must follow. */
 MUST_USE bool outbox_open(struct broker *broker, struct session *session);
 void outbox_tidy(struct broker *broker, struct session *session);
 
-/* Takes a reference. The caller sets the QoS, the retain flag and the identifiers. NULL without memory. */
+/* Takes a reference, unless it is a released one that is being loaded. The caller sets the QoS, the retain flag
+ * and the identifiers. NULL without memory. */
 MUST_USE struct delivery *delivery_create(struct broker *broker, struct session *session, struct message *message,
                                           uint32_t id_count);
+
+/* Opens the outbox too. NULL without memory. */
+MUST_USE struct delivery *delivery_create_scan(struct broker *broker, struct session *session, struct bytes filter);
+
+struct entry *delivery_entry(struct delivery *delivery);
+
+/* What it counts for in a quota. */
+size_t delivery_charge(const struct delivery *delivery);
 
 /* For one that was never queued. */
 void delivery_free(struct broker *broker, struct delivery *delivery);
 
 /* The outbox is open. */
-void outbox_append(struct session *session, struct delivery *delivery);
+void outbox_append(struct broker *broker, struct session *session, struct delivery *delivery);
 void outbox_prepend(struct session *session, struct delivery *delivery);
+
+/* For one that was read from the store: puts it where its packet identifier and its message say. */
+void outbox_restore(struct session *session, struct delivery *delivery);
 
 /* False without memory. */
 MUST_USE bool outbox_append_scan(struct broker *broker, struct session *session, struct bytes filter);
@@ -65,16 +84,24 @@ MUST_USE bool outbox_append_scan(struct broker *broker, struct session *session,
 /* The role's quota in bytes, or a part of the heap if that is less, so that no one session can fill it. */
 size_t outbox_quota_bytes(const struct broker *broker, const struct session *session);
 
+/* The same for what waits, which for a stored session need not be in memory. */
+uint64_t outbox_queue_quota_bytes(const struct broker *broker, const struct session *session);
+
 static inline bool outbox_has_waiting(const struct outbox *outbox)
 {
-    return outbox && !(list_is_empty(&outbox->waiting) && list_is_empty(&outbox->to_resend));
+    return outbox && !(list_is_empty(&outbox->waiting) && list_is_empty(&outbox->to_resend) &&
+                       (!outbox->is_stored || backlog_is_empty(outbox->backlog)));
 }
 
-/* What is to be sent next, or NULL. */
+/* What is to be sent next, or NULL if there is nothing or it is in the backlog. */
 struct delivery *outbox_next(const struct outbox *outbox);
 
 /* The packet identifier that the next waiting message is to have. Fewer than 65,535 are in use. */
 uint16_t outbox_next_packet_id(struct session *session);
+
+/* Gives the next `count` waiting messages at most their packet identifiers, so that one commit serves them all.
+ * None is to be resent, and the first of them is neither a scan nor expired. */
+void outbox_number_ahead(struct broker *broker, struct session *session, uint32_t count);
 
 /* outbox_next has been sent, with that identifier unless it had one. QoS 0 is then forgotten. */
 void outbox_mark_sent(struct broker *broker, struct session *session, struct delivery *delivery);

@@ -1,13 +1,16 @@
 #include "broker/output.h"
 
 #include "broker/aliases.h"
-#include "broker/outbox.h"
+#include "broker/pager.h"
 #include "broker/report.h"
 
 /* A client that writes without reading is served until this much waits for it. */
 #define REPLIES_MAX_BYTES (1 * MIB)
 
 #define VERDICT_MAX 160
+
+/* How long the end of a connection waits for the store. */
+#define LINGER_S 2
 
 /* A large message goes in notes of this size, which suit the channel's batches. */
 #define STREAM_NOTE_BYTES (32 * KIB - 64)
@@ -44,23 +47,66 @@ static bool send_bytes(struct broker *broker, struct client *client, struct byte
 
 bool output_is_choked(struct broker *broker, const struct client *client)
 {
-    size_t size = client->activity ? buffer_size(&client->activity->replies) : 0;
+    const struct activity *activity = client->activity;
+    size_t size = activity ? buffer_size(&activity->replies) + buffer_size(&activity->receipts.packets) : 0;
 
     return size >= REPLIES_MAX_BYTES || (size > 0 && !heap_can_spare(broker->heap, size));
 }
 
-void output_reply(struct broker *broker, struct client *client, struct bytes packet)
+/* MQTT-3.2.0-1 */
+static bool awaits_connack(const struct client *client)
+{
+    return client->activity && client->activity->receipts.has_connack;
+}
+
+/* False without memory. */
+static bool send_or_keep(struct broker *broker, struct client *client, struct bytes packets, bool may_send_now)
+{
+    if (may_send_now && !output_is_pending(client) && send_bytes(broker, client, packets))
+        return true;
+    return client_activate(broker, client) && buffer_append(&client->activity->replies, broker->heap, packets);
+}
+
+static void reply(struct broker *broker, struct client *client, struct bytes packet, bool is_held, uint64_t ticket)
 {
     if (client->ended)
         return;
-    if (packet.size > client->max_packet_bytes) { /* MQTT-3.1.2-24 */
+    if (packet.size > client->max_packet_bytes) /* MQTT-3.1.2-24 */
         client_close(broker, client, MQTT_PACKET_TOO_LARGE, "a reply is above the client's maximum packet size");
+    else if (is_held ? !receipts_add(broker, client, packet, ticket)
+                     : !send_or_keep(broker, client, packet, window_room(client) > 0))
+        client_close(broker, client, MQTT_SERVER_BUSY, "out of memory");
+}
+
+void output_reply(struct broker *broker, struct client *client, struct bytes packet)
+{
+    reply(broker, client, packet, awaits_connack(client), 0);
+}
+
+void output_receipt(struct broker *broker, struct client *client, struct bytes packet, uint64_t ticket)
+{
+    reply(broker, client, packet, client_has_receipts(client) || !journal_is_safe(broker, ticket), ticket);
+}
+
+void output_connack(struct broker *broker, struct client *client, struct bytes packet, uint64_t ticket)
+{
+    output_receipt(broker, client, packet, ticket);
+    if (client_has_receipts(client))
+        client->activity->receipts.has_connack = true;
+}
+
+/* For a client that has receipts: passes on those that are safe. */
+static void release_receipts(struct broker *broker, struct client *client)
+{
+    struct bytes safe = receipts_safe(broker, client);
+
+    if (safe.size > 0 && !send_or_keep(broker, client, safe, safe.size <= window_room(client))) {
+        client_retry(broker, client);
         return;
     }
-    if (!output_is_pending(client) && window_room(client) > 0 && send_bytes(broker, client, packet))
-        return;
-    if (!client_activate(broker, client) || !buffer_append(&client->activity->replies, broker->heap, packet))
-        client_close(broker, client, MQTT_SERVER_BUSY, "out of memory");
+    receipts_drop(broker, client, safe.size);
+    if (client_has_receipts(client))
+        receipts_await_store(broker, client);
 }
 
 /* MQTT-3.4.2-2, MQTT-3.14.2-3: the reason string is left out if the packet is too large with it. */
@@ -78,13 +124,15 @@ static struct bytes encode_verdict(uint8_t memory[VERDICT_MAX], const struct cli
 }
 
 void output_acknowledge(struct broker *broker, struct client *client, enum mqtt_type type, uint16_t packet_id,
-                        enum mqtt_reason reason, const char *why)
+                        enum mqtt_reason reason, const char *why, uint64_t ticket)
 {
     uint8_t memory[VERDICT_MAX];
 
+    if (type != MQTT_PUBACK)
+        ticket = MAX(ticket, session_ticket(client->session));
     if (!client->wants_reason_strings) /* MQTT-3.1.2-29 */
         why = NULL;
-    output_reply(broker, client, encode_verdict(memory, client, type, packet_id, reason, why));
+    output_receipt(broker, client, encode_verdict(memory, client, type, packet_id, reason, why), ticket);
 }
 
 static void choose_alias(struct broker *broker, const struct client *client, struct outgoing *outgoing)
@@ -154,7 +202,7 @@ bool output_try_direct(struct broker *broker, struct client *client, const struc
                      .subscription_id_count = subscription_id > 0},
     };
 
-    if (output_is_pending(client) || outbox_has_waiting(client->session->outbox))
+    if (output_is_pending(client) || awaits_connack(client) || outbox_has_waiting(client->session->outbox))
         return false;
     if (!address(broker, client, publication, &outgoing)) {
         report_drop(broker, client->session, DROPPED_TOO_LARGE, publication->content.topic);
@@ -212,7 +260,7 @@ static bool send_delivery(struct broker *broker, struct client *client, struct d
     struct outgoing outgoing = {
         .envelope.qos = delivery->qos,
         .envelope.retain = delivery->retain,
-        .envelope.duplicate = again, /* MQTT-3.3.1-1 */
+        .envelope.duplicate = again && !delivery->is_unsent, /* MQTT-3.3.1-1 */
         .envelope.packet_id = again || delivery->qos == 0 ? delivery->packet_id : outbox_next_packet_id(session),
         .envelope.subscription_ids = delivery->ids,
         .envelope.subscription_id_count = delivery->id_count,
@@ -221,6 +269,10 @@ static bool send_delivery(struct broker *broker, struct client *client, struct d
 
     if (!again && message_has_expired(delivery->message, broker->env->now))
         return drop(broker, session, delivery, DROPPED_EXPIRED);
+    if (!again && delivery->qos == 2 && delivery->has_entry) {
+        outbox_number_ahead(broker, session, client->receive_maximum - session->outbox->in_flight);
+        return true;
+    }
     if (!address(broker, client, &publication, &outgoing))
         return drop(broker, session, delivery, DROPPED_TOO_LARGE);
 
@@ -268,12 +320,34 @@ static bool advance_scan(struct broker *broker, struct session *session, struct 
     message = retained_scan_current(place->scan);
     if (message && !queue_retained(broker, session, subscription, message))
         return false;
+
+    /* A scan that is stored starts afresh after a boot, and would then send this message twice. */
+    if (message && place->has_entry && MIN(message->qos, subscription->qos) == 2)
+        entry_note_gone(broker, delivery_entry(place));
     do {
         retained_scan_advance(broker->retained, place->scan);
         broker->effort++;
     } while (!message && !retained_scan_is_finished(place->scan) && !retained_scan_current(place->scan) &&
              !broker_is_spent(broker));
     return true;
+}
+
+/* A packet identifier of QoS 2 must survive a power cut. A scan waits as its SUBACK does. */
+static bool awaits_store(const struct broker *broker, struct delivery *delivery)
+{
+    return delivery->has_entry && (delivery->is_scan || (delivery->qos == 2 && delivery->packet_id != 0)) &&
+           !journal_is_safe(broker, delivery_entry(delivery)->ticket);
+}
+
+static struct delivery *next_delivery(struct broker *broker, struct session *session)
+{
+    struct delivery *next = outbox_next(session->outbox);
+
+    if (!next && outbox_has_waiting(session->outbox)) {
+        pager_refill(broker, session);
+        next = outbox_next(session->outbox);
+    }
+    return next && !awaits_store(broker, next) ? next : NULL;
 }
 
 /* MQTT-3.3.4-9. What is in flight is also kept within the quota, since a client need never acknowledge it. */
@@ -290,9 +364,14 @@ static bool may_send(struct broker *broker, const struct client *client, const s
 
 void output_send(struct broker *broker, struct client *client)
 {
+    if (client_has_receipts(client) && !client->ended)
+        release_receipts(broker, client);
+    if (awaits_connack(client))
+        return;
+
     /* Each call takes one step whatever the effort so far, so that a wide fan-out leaves nothing queued. */
     for (bool first = true; client->accepted && !client->ended && window_room(client) > 0; first = false) {
-        struct delivery *next = outbox_next(client->session->outbox);
+        struct delivery *next = next_delivery(broker, client->session);
         bool sent;
 
         if (!output_is_pending(client) && !(next && may_send(broker, client, next)))
@@ -328,22 +407,56 @@ static bool flush_pending(struct broker *broker, struct client *client)
     return true;
 }
 
-void output_last_words(struct broker *broker, struct client *client, enum mqtt_reason reason, const char *why)
+static bool may_linger(const struct broker *broker, const struct client *client)
 {
-    uint8_t memory[VERDICT_MAX];
-    struct writer refusal = writer_of(memory, sizeof memory);
+    return client_has_receipts(client) && client->listed && !client->hurried && !broker->journal->has_failed;
+}
+
+static struct bytes encode_last_words(uint8_t memory[VERDICT_MAX], const struct client *client, bool is_greeted,
+                                      enum mqtt_reason reason, const char *why)
+{
+    struct writer refusal = writer_of(memory, VERDICT_MAX);
     struct bytes words = NO_BYTES;
 
-    if (!flush_pending(broker, client) || !mqtt_is_error(reason))
-        return;
-    if (!client->accepted) { /* MQTT-3.14.0-1 */
-        mqtt_write_refusal(&refusal, client->version, reason);
+    if (!mqtt_is_error(reason))
+        return NO_BYTES;
+    if (!is_greeted) { /* MQTT-3.14.0-1 */
+        mqtt_write_refusal(&refusal, client->version, client->accepted ? MQTT_SERVER_UNAVAILABLE : reason);
         words = writer_bytes(&refusal);
     } else if (client->version == MQTT_VERSION_5) {
         words = encode_verdict(memory, client, MQTT_DISCONNECT, 0, reason, why);
     }
-    if (words.size <= client->max_packet_bytes)
-        send_bytes(broker, client, words);
+    return words.size <= client->max_packet_bytes ? words : NO_BYTES;
+}
+
+void output_last_words(struct broker *broker, struct client *client, enum mqtt_reason reason, const char *why)
+{
+    uint8_t memory[VERDICT_MAX];
+    bool is_between_packets;
+
+    if (client_has_receipts(client))
+        release_receipts(broker, client);
+    is_between_packets = flush_pending(broker, client);
+    if (is_between_packets && may_linger(broker, client) && reason != MQTT_SESSION_TAKEN_OVER &&
+        receipts_add(broker, client, encode_last_words(memory, client, true, reason, why), 0)) {
+        client->activity->receipts.give_up_at = instant_plus_s(broker->env->now, LINGER_S);
+        return;
+    }
+    if (is_between_packets)
+        send_bytes(broker, client,
+                   encode_last_words(memory, client, client->accepted && !awaits_connack(client), reason, why));
+    receipts_clear(broker, client);
+}
+
+bool output_lingers(struct broker *broker, struct client *client)
+{
+    if (may_linger(broker, client) && send_bytes(broker, client, receipts_safe(broker, client)))
+        receipts_drop(broker, client, receipts_safe(broker, client).size);
+    if (!may_linger(broker, client) || instant_reached(client->activity->receipts.give_up_at, broker->env->now))
+        return false;
+    receipts_await_store(broker, client);
+    client_wake_at(broker, client, client->activity->receipts.give_up_at);
+    return true;
 }
 
 void output_abandon(struct broker *broker, struct client *client)

@@ -20,9 +20,13 @@ bool output_is_choked(struct broker *broker, const struct client *client);
  * the client is ended. */
 void output_reply(struct broker *broker, struct client *client, struct bytes packet);
 
+/* The same for an acknowledgement, which waits for its ticket and for those before it (journal.h). */
+void output_receipt(struct broker *broker, struct client *client, struct bytes packet, uint64_t ticket);
+void output_connack(struct broker *broker, struct client *client, struct bytes packet, uint64_t ticket);
+
 /* PUBACK, PUBREC, PUBREL or PUBCOMP. `why` may be NULL, and is left out unless the client asked for such. */
 void output_acknowledge(struct broker *broker, struct client *client, enum mqtt_type type, uint16_t packet_id,
-                        enum mqtt_reason reason, const char *why);
+                        enum mqtt_reason reason, const char *why, uint64_t ticket);
 
 /* Sends a message at QoS 0 straight from where it is, if nothing is ahead of it and it fits the window.
  * False if it has to be queued. `subscription_id` may be 0. */
@@ -34,6 +38,10 @@ void output_send(struct broker *broker, struct client *client);
 
 /* Sends the replies that wait and, for an error, a DISCONNECT or a refusing CONNACK, as far as that can be done. */
 void output_last_words(struct broker *broker, struct client *client, enum mqtt_reason reason, const char *why);
+
+/* For a client that has ended: whether its connection is kept a little longer, for the acknowledgements that wait
+ * for the store. It is then woken in time. */
+bool output_lingers(struct broker *broker, struct client *client);
 
 /* Frees what waits for the window. */
 void output_abandon(struct broker *broker, struct client *client);

@@ -1,10 +1,11 @@
 /* PUBLISH from a client, and the acknowledgements of QoS 1 and 2 in both directions (section 4.3). */
 #include "broker/aliases.h"
-#include "broker/outbox.h"
+#include "broker/ledger.h"
 #include "broker/output.h"
 #include "broker/packets.h"
 #include "broker/report.h"
 #include "broker/route.h"
+#include "broker/storage.h"
 
 /* Sets or looks up the alias (section 3.3.4). Doing so again, after a wait, changes nothing. */
 static enum step resolve_alias(struct broker *broker, struct client *client, struct mqtt_publish *publish)
@@ -29,13 +30,13 @@ static enum step resolve_alias(struct broker *broker, struct client *client, str
 
 /* The one place where a publish is finished with. */
 static enum step answer(struct broker *broker, struct client *client, const struct mqtt_publish *publish,
-                        enum mqtt_reason reason, const char *why)
+                        enum mqtt_reason reason, const char *why, uint64_t ticket)
 {
     broker->stats.messages_received++;
     pace_charge_rate(broker, client);
     if (publish->qos > 0)
         output_acknowledge(broker, client, publish->qos == 1 ? MQTT_PUBACK : MQTT_PUBREC, publish->packet_id, reason,
-                           why);
+                           why, ticket);
     return STEP_DONE;
 }
 
@@ -57,25 +58,36 @@ static struct route_result route_packet(struct broker *broker, struct client *cl
 
 static enum step accept_publish(struct broker *broker, struct client *client, const struct mqtt_publish *publish)
 {
+    struct session *session = client->session;
+    bool stores_id = publish->qos == 2 && session_is_stored(session);
+    struct change *change;
     struct route_result result;
 
-    if (publish->qos == 2 && !outbox_note_received(broker, client->session, publish->packet_id))
+    if (stores_id && storage_must_wait(broker, client))
+        return STEP_WAIT;
+    change = stores_id ? ledger_put_incoming(broker, session, publish->packet_id) : NULL;
+    if ((stores_id && !change) || (publish->qos == 2 && !outbox_note_received(broker, session, publish->packet_id))) {
+        change_free(broker, change);
         return retry_packet(broker, client);
+    }
     result = route_packet(broker, client, publish);
-    if (result.outcome == ROUTE_DELIVERED)
-        return answer(broker, client, publish, MQTT_SUCCESS, NULL);
-    if (result.outcome == ROUTE_NO_SUBSCRIBERS)
-        return answer(broker, client, publish, MQTT_NO_MATCHING_SUBSCRIBERS, NULL);
+    if (result.outcome == ROUTE_DELIVERED || result.outcome == ROUTE_NO_SUBSCRIBERS) {
+        ledger_add(broker, session, change);
+        return answer(broker, client, publish,
+                      result.outcome == ROUTE_DELIVERED ? MQTT_SUCCESS : MQTT_NO_MATCHING_SUBSCRIBERS, NULL,
+                      result.ticket);
+    }
 
+    change_free(broker, change);
     if (publish->qos == 2) /* MQTT-4.3.3-9 */
-        outbox_forget_received(broker, client->session, publish->packet_id);
+        outbox_forget_received(broker, session, publish->packet_id);
     if (result.outcome != ROUTE_REFUSED)
         return result.outcome == ROUTE_RETRY ? retry_packet(broker, client) : STEP_WAIT;
 
     /* Before version 5, the only way not to acknowledge is to close. */
     if (client->version != MQTT_VERSION_5)
         return client_close(broker, client, MQTT_QUOTA_EXCEEDED, report_refusal_text(result.refusal));
-    return answer(broker, client, publish, MQTT_QUOTA_EXCEEDED, report_refusal_text(result.refusal));
+    return answer(broker, client, publish, MQTT_QUOTA_EXCEEDED, report_refusal_text(result.refusal), 0);
 }
 
 static enum step check_and_accept(struct broker *broker, struct client *client, const struct mqtt_publish *publish)
@@ -85,7 +97,7 @@ static enum step check_and_accept(struct broker *broker, struct client *client, 
     struct acl_verdict verdict;
 
     if (publish->qos == 2 && outbox && id_set_contains(&outbox->received, publish->packet_id)) /* MQTT-4.3.3-10 */
-        return answer(broker, client, publish, MQTT_SUCCESS, NULL);
+        return answer(broker, client, publish, MQTT_SUCCESS, NULL, 0);
 
     /* QoS 1 is answered as it is taken, so only QoS 2 adds up. An older client was never told the limit. */
     if (publish->qos > 0 && outbox && client->version == MQTT_VERSION_5 &&
@@ -98,7 +110,7 @@ static enum step check_and_accept(struct broker *broker, struct client *client, 
 
     /* An older client gets a plain acknowledgement (3.1.1 MQTT-3.3.5-2). */
     report_denial(broker, &who, REFUSED_PUBLISH_ACL, publish->topic, &verdict);
-    return answer(broker, client, publish, MQTT_NOT_AUTHORIZED, report_refusal_text(REFUSED_PUBLISH_ACL));
+    return answer(broker, client, publish, MQTT_NOT_AUTHORIZED, report_refusal_text(REFUSED_PUBLISH_ACL), 0);
 }
 
 enum step take_publish(struct broker *broker, struct client *client, uint8_t flags, struct bytes body)
@@ -115,6 +127,18 @@ enum step take_publish(struct broker *broker, struct client *client, uint8_t fla
     return check_and_accept(broker, client, &publish);
 }
 
+/* For a PUBREL. False without memory. */
+static bool forget_stored_id(struct broker *broker, struct session *session, uint16_t packet_id)
+{
+    struct change *change;
+
+    if (!session_is_stored(session) || !session->outbox || !id_set_contains(&session->outbox->received, packet_id))
+        return true;
+    change = ledger_delete_incoming(broker, session, packet_id);
+    ledger_add(broker, session, change);
+    return change != NULL;
+}
+
 enum step take_acknowledgement(struct broker *broker, struct client *client, enum mqtt_type type, struct bytes body)
 {
     struct mqtt_verdict verdict;
@@ -123,6 +147,8 @@ enum step take_acknowledgement(struct broker *broker, struct client *client, enu
 
     if (!packet_is_sound(broker, client, parsed, &verdict.properties, "in an acknowledgement"))
         return STEP_STOP;
+    if (type == MQTT_PUBREL && !forget_stored_id(broker, client->session, verdict.packet_id))
+        return retry_packet(broker, client);
     if (type == MQTT_PUBREL)
         known = outbox_forget_received(broker, client->session, verdict.packet_id);
     else
@@ -132,6 +158,6 @@ enum step take_acknowledgement(struct broker *broker, struct client *client, enu
         pace_note_drained(client);
     if (type == MQTT_PUBREL || (type == MQTT_PUBREC && !mqtt_is_error(verdict.reason)))
         output_acknowledge(broker, client, type == MQTT_PUBREL ? MQTT_PUBCOMP : MQTT_PUBREL, verdict.packet_id,
-                           known ? MQTT_SUCCESS : MQTT_PACKET_ID_NOT_FOUND, NULL);
+                           known ? MQTT_SUCCESS : MQTT_PACKET_ID_NOT_FOUND, NULL, 0);
     return STEP_DONE;
 }

@@ -42,6 +42,8 @@ const char *report_refusal_text(enum broker_refusal cause)
         [REFUSED_SUBSCRIBE_FILTER] = "subscription refused: not a filter, or deeper than limits.topic_levels",
         [REFUSED_SUBSCRIBE_QUOTA] = "subscription refused: over the role's limits",
         [REFUSED_SUBSCRIBE_MEMORY] = "subscription refused: out of memory",
+        [REFUSED_STORE_FULL] = "not stored: the disk is full",
+        [REFUSED_STORE_FAILED] = "not stored: the store has failed",
     };
 
     return texts[cause];
@@ -77,6 +79,7 @@ void report_drop(struct broker *broker, const struct session *session, enum brok
         [DROPPED_EXPIRED] = "the message expired",
         [DROPPED_TOO_LARGE] = "the message is above its maximum packet size",
         [DROPPED_MEMORY] = "out of memory",
+        [DROPPED_DENIED] = "it is no longer authorized to receive it",
     };
     enum log_level level = cause == DROPPED_EXPIRED ? LOG_INFO : LOG_WARNING;
     struct acl_client who = session_who(session);
@@ -86,6 +89,9 @@ void report_drop(struct broker *broker, const struct session *session, enum brok
     broker->stats.drops[cause]++;
     if (!may_log(broker, level, &broker->drop_log_limit))
         return;
-    write_format(&text, "dropped a message on \"%.*s\": %s", QUOTED(topic), texts[cause]);
+    if (topic.size > 0)
+        write_format(&text, "dropped a message on \"%.*s\": %s", QUOTED(topic), texts[cause]);
+    else
+        write_format(&text, "dropped a stored message: %s", texts[cause]);
     write_line(broker, level, &who, writer_bytes(&text));
 }

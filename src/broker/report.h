@@ -6,7 +6,7 @@
 PRINTF(4, 5)
 void report(struct broker *broker, enum log_level level, const struct acl_client *who, const char *format, ...);
 
-/* `topic` is the name or the filter in question. */
+/* `topic` is the name or the filter in question, or empty for a message that was not read from the disk. */
 void report_refusal(struct broker *broker, const struct session *session, enum broker_refusal cause,
                     struct bytes topic);
 void report_drop(struct broker *broker, const struct session *session, enum broker_drop cause, struct bytes topic);

@@ -270,13 +270,23 @@ void retained_delete(struct retained *store, struct bytes topic)
         delete_node(store, node);
 }
 
-bool retained_expire_one(struct retained *store)
+struct message *retained_take_expired(struct retained *store)
 {
     struct timer *timer = timer_wheel_take_expired(&store->expiries, store->env->now);
+    struct topic_node *node;
+    struct message *message;
 
-    if (timer)
-        delete_node(store, CONTAINER_OF(timer, struct topic_node, expiry));
-    return timer != NULL;
+    if (!timer)
+        return NULL;
+    node = CONTAINER_OF(timer, struct topic_node, expiry);
+    message = message_share(node->message);
+    delete_node(store, node);
+    return message;
+}
+
+void retained_set_serial(struct retained *store, uint64_t next)
+{
+    store->next_serial = next;
 }
 
 struct instant retained_deadline(const struct retained *store)

@@ -36,9 +36,12 @@ MUST_USE bool retained_put(struct retained *store, struct message *message, cons
 
 void retained_delete(struct retained *store, struct bytes topic);
 
-/* Deletes one message that has expired. False if there is none. */
-bool retained_expire_one(struct retained *store);
+/* Deletes one message that has expired, and returns a reference to it. NULL if there is none. */
+MUST_USE struct message *retained_take_expired(struct retained *store);
 struct instant retained_deadline(const struct retained *store);
+
+/* For a boot. A message takes the next serial, and a scan finds those below the one that is next when it begins. */
+void retained_set_serial(struct retained *store, uint64_t next);
 
 /* The filter is copied. NULL without memory. */
 MUST_USE struct retained_scan *retained_scan_begin(struct retained *store, struct bytes filter);

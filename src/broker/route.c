@@ -1,8 +1,10 @@
 #include "broker/route.h"
 
-#include "broker/outbox.h"
+#include "broker/deposit.h"
+#include "broker/ledger.h"
 #include "broker/output.h"
 #include "broker/report.h"
+#include "broker/storage.h"
 #include "broker/targets.h"
 
 /* What is to happen to one target. */
@@ -26,6 +28,7 @@ struct routing {
     struct session *slowest;          /* of the targets that are behind, if the sender can wait */
     enum broker_refusal refusal;      /* of the publish; REFUSAL_COUNT if none, here and below */
     enum broker_refusal not_retained; /* of just keeping it */
+    struct deposit deposit;
 };
 
 #define FOR_EACH_TARGET(name, broker)                                                                   \
@@ -45,7 +48,7 @@ static bool is_over_quota(const struct routing *routing, const struct target *ta
     if (quota_messages > 0 && outbox->waiting_count >= quota_messages && target->state != PACE_BEHIND)
         return true;
     return outbox->waiting_bytes + sizeof(struct delivery) + publication_size(routing->publication) >
-           outbox_quota_bytes(routing->broker, target->session);
+           outbox_queue_quota_bytes(routing->broker, target->session);
 }
 
 /* What a connected client is about to read is traffic, and may use the heap's reserve. */
@@ -128,6 +131,33 @@ static void decide_retaining(struct routing *routing)
         routing->not_retained = cause;
 }
 
+static void decide_storing(struct routing *routing)
+{
+    struct broker *broker = routing->broker;
+    const struct publication *publication = routing->publication;
+    struct deposit *deposit = &routing->deposit;
+    enum broker_refusal obstacle;
+
+    FOR_EACH_TARGET(target, broker)
+    {
+        if (target->session && target->fate == FATE_DELIVER && target->qos > 0)
+            deposit->queues |= session_is_stored(target->session);
+    }
+    deposit->retains = routing->retains;
+    deposit->clears_retained = changes_retained(routing) && publication->content.payload.size == 0;
+    deposit->is_logged = routing->only_group == 0 && deposit_is_telemetry(broker, publication->content.topic);
+
+    /* What is not acknowledged goes on without the store if that has failed, and a will may use its reserve. */
+    obstacle = deposit_obstacle(broker, deposit, publication);
+    if (obstacle != REFUSAL_COUNT && (routing->options & ROUTE_MAY_REFUSE)) {
+        routing->refusal = obstacle;
+    } else if (obstacle == REFUSED_STORE_FULL && (routing->options & ROUTE_MAY_PAUSE)) {
+        routing->not_retained = obstacle;
+        routing->retains = false;
+        deposit->retains = false;
+    }
+}
+
 static void decide(struct routing *routing)
 {
     const struct publication *publication = routing->publication;
@@ -142,6 +172,8 @@ static void decide(struct routing *routing)
     }
     if (changes_retained(routing) && publication->content.payload.size > 0)
         decide_retaining(routing);
+    if (routing->broker->journal)
+        decide_storing(routing);
 }
 
 /* MQTT-3.3.1-12, MQTT-3.3.1-13 */
@@ -169,7 +201,7 @@ static bool make_delivery(const struct routing *routing, struct target *target)
 }
 
 /* The last thing that it does is the first that cannot be undone. */
-static bool prepare(const struct routing *routing)
+static bool prepare(struct routing *routing)
 {
     struct broker *broker = routing->broker;
     struct identity identity;
@@ -181,9 +213,13 @@ static bool prepare(const struct routing *routing)
                 return false;
         }
     }
-    if (!routing->retains)
+    if (!routing->retains && !deposit_leaves_state(&routing->deposit))
         return true;
     identity = session_who(routing->sender).identity;
+    if (!deposit_prepare(broker, &routing->deposit, routing->publication, &identity))
+        return false;
+    if (!routing->retains)
+        return true;
     return publication_keep(routing->publication, broker->heap) &&
            retained_put(broker->retained, routing->publication->kept, &identity);
 }
@@ -214,7 +250,7 @@ static bool deliver_at_qos_0(const struct routing *routing, struct target *targe
         outbox_tidy(broker, session);
         return false;
     }
-    outbox_append(session, target->delivery);
+    outbox_append(broker, session, target->delivery);
     return true;
 }
 
@@ -286,7 +322,7 @@ static void commit(const struct routing *routing)
     FOR_EACH_TARGET(target, broker)
     {
         if (target->delivery)
-            outbox_append(target->session, target->delivery);
+            outbox_append(broker, target->session, target->delivery);
     }
     FOR_EACH_TARGET(target, broker)
     meet_fate(routing, target);
@@ -319,12 +355,19 @@ static struct route_result route_to(struct broker *broker, struct publication *p
         pace_pause(broker, sender->client, routing.slowest->client, routing.has_idle_target);
         return (struct route_result){.outcome = ROUTE_PAUSED};
     }
+    if ((options & ROUTE_MAY_PAUSE) && deposit_leaves_state(&routing.deposit) &&
+        storage_must_wait(broker, sender->client))
+        return (struct route_result){.outcome = ROUTE_PAUSED};
     if (!prepare(&routing)) {
+        deposit_undo(broker, &routing.deposit);
         undo_preparation(broker);
         return (struct route_result){.outcome = ROUTE_RETRY};
     }
     commit(&routing);
-    return (struct route_result){.outcome = broker->targets->count > 0 ? ROUTE_DELIVERED : ROUTE_NO_SUBSCRIBERS};
+    return (struct route_result){
+        .outcome = broker->targets->count > 0 ? ROUTE_DELIVERED : ROUTE_NO_SUBSCRIBERS,
+        .ticket = broker->journal ? deposit_commit(broker, &routing.deposit) : 0,
+    };
 }
 
 struct route_result route(struct broker *broker, struct publication *publication, struct session *sender,

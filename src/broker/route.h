@@ -25,6 +25,7 @@ struct route_result {
         ROUTE_RETRY,  /* there was no memory */
     } outcome;
     enum broker_refusal refusal;
+    uint64_t ticket; /* for what it has left in the store, or 0 */
 };
 
 /* The ACL lets the sender publish this. The caller releases the publication's `kept`. */

@@ -2,7 +2,7 @@
 
 #include "broker/client.h"
 #include "broker/keys.h"
-#include "broker/outbox.h"
+#include "broker/pager.h"
 #include "broker/route.h"
 
 /* How much of a discarded session is freed in one step. */
@@ -13,7 +13,7 @@ static struct session *session_of(const struct table_link *link)
     return CONTAINER_OF(link, struct session, link);
 }
 
-static uint32_t hash_who(const struct broker *broker, const struct acl_client *who)
+uint32_t session_hash(const struct broker *broker, const struct acl_client *who)
 {
     return key_hash(&broker->key, identity_hash(&broker->key, &who->identity), who->client_id);
 }
@@ -22,7 +22,7 @@ static uint32_t hash_session(const struct table *table, const struct table_link 
 {
     struct acl_client who = session_who(session_of(link));
 
-    return hash_who(CONTAINER_OF(table, struct broker, sessions), &who);
+    return session_hash(CONTAINER_OF(table, struct broker, sessions), &who);
 }
 
 void sessions_init(struct broker *broker)
@@ -31,25 +31,35 @@ void sessions_init(struct broker *broker)
     timer_wheel_init(&broker->session_timers, broker->env->now);
 }
 
+bool session_is(const struct session *session, const struct acl_client *who)
+{
+    struct acl_client own = session_who(session);
+
+    return identity_equal(&own.identity, &who->identity) && bytes_equal(own.client_id, who->client_id);
+}
+
 struct session *session_find(struct broker *broker, const struct acl_client *who)
 {
-    for (struct table_link *link = table_chain(&broker->sessions, hash_who(broker, who)); link; link = link->next) {
-        struct acl_client other = session_who(session_of(link));
-
-        if (identity_equal(&other.identity, &who->identity) && bytes_equal(other.client_id, who->client_id))
+    for (struct table_link *link = table_chain(&broker->sessions, session_hash(broker, who)); link; link = link->next) {
+        if (session_is(session_of(link), who))
             return session_of(link);
     }
     return NULL;
 }
 
-struct session *session_create(struct broker *broker, const struct acl_client *who)
+struct session *session_create(struct broker *broker, const struct acl_client *who, enum session_keeping keeping)
 {
     struct bytes name = who->identity.name;
     size_t size = MAX(offsetof(struct session, names) + name.size + who->client_id.size, sizeof(struct session));
-    struct session *session = heap_alloc_zeroed(broker->heap, size);
+    size_t offset = keeping == SESSION_UNSTORED ? 0 : sizeof(struct ledger);
+    uint8_t *block = heap_alloc_zeroed(broker->heap, offset + size);
+    struct session *session;
 
-    if (!session)
+    if (!block)
         return NULL;
+    session = (struct session *)(block + offset);
+    if (keeping != SESSION_UNSTORED)
+        ledger_init(broker, session, keeping == SESSION_STORED);
     session->acl_selection = who->selection;
     session->client_id_size = (uint16_t)who->client_id.size;
     session->name_size = (uint8_t)name.size;
@@ -57,7 +67,7 @@ struct session *session_create(struct broker *broker, const struct acl_client *w
     session->role = who->identity.role;
     bytes_copy(session->names, name);
     bytes_copy(session->names + name.size, who->client_id);
-    table_insert(&broker->sessions, &session->link, hash_who(broker, who));
+    table_insert(&broker->sessions, &session->link, session_hash(broker, who));
     return session;
 }
 
@@ -93,7 +103,10 @@ static void free_some(struct broker *broker, bool hand_on)
             outbox_discard_one(broker, session);
         } else {
             broker->discarded_sessions = session->link.next;
-            heap_free(broker->heap, session);
+            if (session->has_ledger)
+                ledger_free(broker, session);
+            else
+                heap_free(broker->heap, session);
             return;
         }
     }
@@ -102,6 +115,8 @@ static void free_some(struct broker *broker, bool hand_on)
 /* With no client and no expiry it is given no more messages, although its subscriptions are still there. */
 static void start_freeing(struct broker *broker, struct session *session)
 {
+    if (session->has_ledger)
+        ledger_note_ended(broker, session);
     set_departure(broker, session, NULL);
     session->expiry_s = 0;
     session->link.next = broker->discarded_sessions;
@@ -142,6 +157,8 @@ void session_attach(struct broker *broker, struct session *session, struct clien
     session->client = client;
     session->expiry_s = expiry_s;
     set_departure(broker, session, departure); /* MQTT-3.1.3-9: a will that was being delayed is void */
+    if (session->has_ledger)
+        ledger_note_attached(broker, session);
 }
 
 bool session_set_expiry(struct broker *broker, struct session *session, uint32_t expiry_s)
@@ -161,6 +178,8 @@ void session_forget_will(struct broker *broker, struct session *session)
         return;
     message_release(session->departure->will, broker->heap);
     session->departure->will = NULL;
+    if (session->has_ledger)
+        ledger_note_will_gone(broker, session);
 }
 
 static struct instant expiry_time(const struct session *session)
@@ -225,6 +244,10 @@ void session_detach(struct broker *broker, struct session *session)
     session->client = NULL;
     if (session->departure)
         session->departure->left = broker->env->now;
+    if (session->has_ledger) {
+        ledger_note_detached(broker, session);
+        pager_review(broker, session);
+    }
     review(broker, session);
 }
 

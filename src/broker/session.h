@@ -33,9 +33,23 @@ struct session {
     uint16_t client_id_size;
     uint8_t name_size;
     uint8_t realm : 4;
-    uint8_t role : 4;
-    uint8_t names[]; /* the identity's, then the client id */
+    uint8_t role : 3;
+    bool has_ledger : 1; /* in front of it; see ledger.h */
+    uint8_t names[];     /* the identity's, then the client id */
 };
+
+/* What the store keeps of a session. */
+enum session_keeping {
+    SESSION_UNSTORED,
+    SESSION_WILL_STORED,
+    SESSION_STORED,
+};
+
+/* NULL if it has none. */
+static inline struct message *session_will(const struct session *session)
+{
+    return session->departure ? session->departure->will : NULL;
+}
 
 static inline struct acl_client session_who(const struct session *session)
 {
@@ -60,10 +74,13 @@ void sessions_clear(struct broker *broker);
 /* Does one piece of work: a will, an expiry, or freeing part of a session. False if there is none. */
 bool sessions_step(struct broker *broker);
 
+uint32_t session_hash(const struct broker *broker, const struct acl_client *who);
+bool session_is(const struct session *session, const struct acl_client *who);
 struct session *session_find(struct broker *broker, const struct acl_client *who);
 
 /* NULL without memory. It has an expiry of 0, and may share its key with one that is about to be discarded. */
-MUST_USE struct session *session_create(struct broker *broker, const struct acl_client *who);
+MUST_USE struct session *session_create(struct broker *broker, const struct acl_client *who,
+                                        enum session_keeping keeping);
 
 /* It has no client. A will that it still has is forgotten. */
 void session_discard(struct broker *broker, struct session *session);

@@ -8,6 +8,7 @@
  *     output    bytes to the edge, within the window
  *
  * `client` is a connection, `session` is what can outlast it, and `pace` says who waits for whom.
+ * With a disk there is a `journal` too, whose header names the files that go with it.
  */
 #pragma once
 
@@ -54,6 +55,7 @@ struct broker {
     struct subscriptions *subscriptions;
     struct retained *retained;
     struct targets *targets; /* of the message that is being routed */
+    struct journal *journal; /* NULL without a disk */
 
     struct table sessions;
     struct table_link *discarded_sessions; /* still being freed */

@@ -14,6 +14,8 @@ enum broker_refusal {
     REFUSED_SUBSCRIBE_FILTER,
     REFUSED_SUBSCRIBE_QUOTA,
     REFUSED_SUBSCRIBE_MEMORY,
+    REFUSED_STORE_FULL,
+    REFUSED_STORE_FAILED,
     REFUSAL_COUNT,
 };
 
@@ -24,6 +26,7 @@ enum broker_drop {
     DROPPED_EXPIRED,
     DROPPED_TOO_LARGE, /* for the subscriber's Maximum Packet Size */
     DROPPED_MEMORY,    /* QoS 0, wills, and what a share group hands on */
+    DROPPED_DENIED,    /* by the ACL, which has changed since it was stored */
     DROP_COUNT,
 };
 
@@ -41,6 +44,8 @@ struct broker_stats {
     uint64_t pauses;    /* of a publisher, for a subscriber that is behind */
     uint64_t slowdowns; /* of a publisher, for its rate */
     uint64_t lags;
+    uint64_t store_pauses; /* of a client, for the disk */
+    uint64_t rows_skipped; /* stored ones that could not be used */
 
     uint64_t refusals[REFUSAL_COUNT];
     uint64_t drops[DROP_COUNT];

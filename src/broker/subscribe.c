@@ -1,8 +1,9 @@
 /* SUBSCRIBE and UNSUBSCRIBE (sections 3.8 to 3.11). */
-#include "broker/outbox.h"
+#include "broker/ledger.h"
 #include "broker/output.h"
 #include "broker/packets.h"
 #include "broker/report.h"
+#include "broker/storage.h"
 
 static enum mqtt_reason refuse(struct broker *broker, const struct session *session, enum broker_refusal cause,
                                struct bytes text)
@@ -43,6 +44,10 @@ static struct subscription *establish(struct broker *broker, struct session *ses
     if (is_over_quota(broker, session, is_new, scans))
         return NULL;
 
+    *cause = REFUSED_STORE_FULL;
+    if (is_new && session_is_stored(session) && journal_is_full(broker->journal))
+        return NULL;
+
     *cause = REFUSED_SUBSCRIBE_MEMORY;
     if ((is_new || scans) && !heap_can_spare(broker->heap, request->text.size))
         return NULL;
@@ -65,7 +70,14 @@ static uint8_t subscribe(struct broker *broker, const struct client *client, con
 {
     struct session *session = client->session;
     struct acl_client who = session_who(session);
+    struct subscription options = {
+        .id = id,
+        .qos = request->qos,
+        .no_local = request->no_local || client->bridge,
+        .retain_as_published = request->retain_as_published || client->bridge,
+    };
     struct subscription *subscription;
+    struct change *change;
     struct acl_verdict verdict;
     struct mqtt_filter filter;
     enum broker_refusal cause;
@@ -81,19 +93,27 @@ static uint8_t subscribe(struct broker *broker, const struct client *client, con
         return verdict.cause == ACL_DENY_RULE ? MQTT_UNSPECIFIED_ERROR : MQTT_NOT_AUTHORIZED;
     }
 
+    change = session_is_stored(session) ? ledger_put_subscription(broker, session, request->text, &options) : NULL;
+    if (session_is_stored(session) && !change)
+        return refuse(broker, session, REFUSED_SUBSCRIBE_MEMORY, request->text);
     subscription = establish(broker, session, request, &filter, &cause);
-    if (!subscription)
+    if (!subscription) {
+        change_free(broker, change);
         return refuse(broker, session, cause, request->text);
-    subscription->id = id; /* MQTT-3.8.4-3: the new options replace the old */
-    subscription->qos = request->qos;
-    subscription->no_local = request->no_local || client->bridge;
-    subscription->retain_as_published = request->retain_as_published || client->bridge;
+    }
+    ledger_add(broker, session, change);
+    subscription->id = options.id; /* MQTT-3.8.4-3: the new options replace the old */
+    subscription->qos = options.qos;
+    subscription->no_local = options.no_local;
+    subscription->retain_as_published = options.retain_as_published;
     subscription->screened = verdict.screened;
     return request->qos;
 }
 
-static uint8_t unsubscribe(struct broker *broker, struct session *session, struct bytes text)
+static uint8_t unsubscribe(struct broker *broker, struct client *client, struct bytes text)
 {
+    struct session *session = client->session;
+    struct change *change;
     struct subscription *subscription;
     struct mqtt_filter filter;
 
@@ -102,6 +122,14 @@ static uint8_t unsubscribe(struct broker *broker, struct session *session, struc
     subscription = subscriptions_find(broker->subscriptions, &session->subscriptions, &filter);
     if (!subscription)
         return MQTT_NO_SUBSCRIPTION_EXISTED;
+
+    /* Before version 5, an UNSUBACK cannot say no. */
+    change = session_is_stored(session) ? ledger_delete_subscription(broker, session, text) : NULL;
+    if (session_is_stored(session) && !change) {
+        client_close(broker, client, MQTT_SERVER_BUSY, "out of memory");
+        return MQTT_UNSPECIFIED_ERROR;
+    }
+    ledger_add(broker, session, change);
     subscriptions_remove(broker->subscriptions, &session->subscriptions, subscription);
     broker->stats.subscriptions--;
     return MQTT_SUCCESS;
@@ -121,6 +149,9 @@ enum step take_filter_list(struct broker *broker, struct client *client, enum mq
     if (list.count > broker->config->limits.filters_per_packet)
         return client_close(broker, client, MQTT_QUOTA_EXCEEDED, "more filters than limits.filters_per_packet");
 
+    if (session_is_stored(client->session) && storage_must_wait(broker, client))
+        return STEP_WAIT;
+
     reply_size = mqtt_filter_ack_size(client->version, reply_type, list.count);
     reply = writer_of(heap_alloc(broker->heap, reply_size), reply_size);
     if (!reply.data)
@@ -131,11 +162,11 @@ enum step take_filter_list(struct broker *broker, struct client *client, enum mq
         struct mqtt_filter_request request = mqtt_take_filter(&list);
         uint32_t id = mqtt_property_or(&list.properties, MQTT_SUBSCRIPTION_ID, 0);
         uint8_t code = type == MQTT_SUBSCRIBE ? subscribe(broker, client, &request, id)
-                                              : unsubscribe(broker, client->session, request.text);
+                                              : unsubscribe(broker, client, request.text);
 
         mqtt_write_filter_code(&reply, client->version, reply_type, code);
     }
-    output_reply(broker, client, writer_bytes(&reply));
+    output_receipt(broker, client, writer_bytes(&reply), session_ticket(client->session));
     heap_free(broker->heap, reply.data);
 
     /* The retained messages start before the next packet can change the subscription. */

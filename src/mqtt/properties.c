@@ -144,6 +144,19 @@ enum mqtt_reason mqtt_parse_properties(struct reader *in, enum mqtt_version vers
     return reason;
 }
 
+bool mqtt_forwarded_is_sound(struct bytes encoded)
+{
+    struct reader list = reader_of(encoded);
+    struct mqtt_properties properties;
+
+    mqtt_properties_clear(&properties);
+    while (list.left > 0) {
+        if (parse_property(&list, MQTT_PUBLISH, &properties) != MQTT_SUCCESS)
+            return false;
+    }
+    return properties.forwarded.size == encoded.size;
+}
+
 void mqtt_write_number_property(struct writer *out, enum mqtt_property id, uint32_t value)
 {
     write_u8(out, id);

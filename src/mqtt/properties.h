@@ -77,6 +77,9 @@ static inline uint32_t mqtt_property_or(const struct mqtt_properties *properties
 MUST_USE enum mqtt_reason mqtt_parse_properties(struct reader *in, enum mqtt_version version, unsigned type,
                                                 struct mqtt_properties *out);
 
+/* Whether these are whole properties of a PUBLISH, and only such as are forwarded. */
+bool mqtt_forwarded_is_sound(struct bytes encoded);
+
 void mqtt_write_number_property(struct writer *out, enum mqtt_property id, uint32_t value);
 void mqtt_write_string_property(struct writer *out, enum mqtt_property id, struct bytes value);
 void mqtt_write_forwarded(struct writer *out, const struct mqtt_forwarded *forwarded);

@@ -58,6 +58,9 @@ struct node {
     struct tls_server *tls;
     struct hash_key steering_key;
     atomic_uint cores_serving;
+    bool has_store;
+    struct channel to_store; /* from the broker's core */
+    struct channel from_store;
     unsigned broker_core;
     unsigned core_count;
     struct node_core cores[];

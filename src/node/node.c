@@ -79,6 +79,12 @@ struct node *node_create(struct env *env, const struct config *config, unsigned 
     return NULL;
 }
 
+void node_attach_store(struct node *node, struct store *store)
+{
+    node->has_store = true;
+    store_attach(store, node->config, &node->to_store, &node->from_store);
+}
+
 static bool start_edge(struct node_core *core, struct writer *reason)
 {
     struct edge_options options = {.gate = core->node->gate, .to_broker = &core->routes[ROUTE_TO_BROKER].channel};
@@ -125,7 +131,11 @@ static bool start_broker(struct node_core *core)
     for (unsigned i = 0; i < node->core_count; i++)
         to_edges[i] = &node->cores[i].routes[ROUTE_FROM_BROKER].channel;
     core->broker = broker_create(core->env, node->config, to_edges, node->core_count);
-    return core->broker != NULL;
+    if (!core->broker || !node->has_store)
+        return core->broker != NULL;
+    channel_init_producer(&node->to_store, core->env->heap);
+    channel_init_consumer(&node->from_store, core->env->heap);
+    return broker_use_store(core->broker, &node->to_store);
 }
 
 struct node_core *node_core_create(struct node *node, unsigned index, struct env *env, struct node_link link)
@@ -159,6 +169,12 @@ static void destroy_core(struct node_core *core)
         tls_core_destroy(core->tls);
 }
 
+static void clear_channel(struct channel *channel, struct heap *heap)
+{
+    channel_init_consumer(channel, heap); /* its own consumer may never have started */
+    channel_clear(channel);
+}
+
 void node_destroy(struct node *node)
 {
     struct heap *heap = node->env->heap;
@@ -166,11 +182,11 @@ void node_destroy(struct node *node)
     for (unsigned i = 0; i < node->core_count; i++)
         destroy_core(&node->cores[i]);
     for (unsigned i = 0; i < node->core_count; i++) {
-        for (struct route *route = node->cores[i].routes; route < node->cores[i].routes + ROUTE_KINDS; route++) {
-            channel_init_consumer(&route->channel, heap); /* its core may never have started */
-            channel_clear(&route->channel);
-        }
+        for (struct route *route = node->cores[i].routes; route < node->cores[i].routes + ROUTE_KINDS; route++)
+            clear_channel(&route->channel, heap);
     }
+    clear_channel(&node->to_store, heap);
+    clear_channel(&node->from_store, heap);
     if (node->tls)
         tls_server_destroy(node->env, node->tls);
     heap_free(heap, node->gate);

@@ -15,10 +15,14 @@
 #include "config/config.h"
 #include "net/nic.h"
 #include "net/stream.h"
+#include "store/store.h"
 
 struct node_platform {
     /* Called from any core. */
     void (*wake)(struct node_platform *platform, unsigned core);
+
+    /* With a store: ends the `wait` of its host, or the next one. Called from the broker's core. */
+    void (*wake_store)(struct node_platform *platform);
 
     /* Optional. Called once, right after the line KEELMQ READY. */
     void (*ready)(struct node_platform *platform);
@@ -45,6 +49,17 @@ struct node_core;
 struct node *node_create(struct env *env, const struct config *config, unsigned core_count,
                          struct node_platform *platform);
 struct node_core *node_core_create(struct node *node, unsigned index, struct env *env, struct node_link link);
+
+/* Makes the node durable. Call it before any core is created, and run `store_serve` only afterwards.
+ * The store outlives the node, but stops before the node is destroyed. */
+void node_attach_store(struct node *node, struct store *store);
+
+/* For an orderly stop, once no core runs: hands the store the broker's last changes. False while the store has to
+ * make room for some, so that it must be called again. */
+bool node_finish(struct node *node);
+
+/* For the `wake_broker` of the store's host. */
+void node_wake_broker(struct node *node);
 
 /* Does a bounded amount of work. False if there was none. */
 bool node_core_turn(struct node_core *core);

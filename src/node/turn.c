@@ -66,6 +66,50 @@ static void flush_routes(struct node_core *core)
     }
 }
 
+static bool talks_to_store(const struct node_core *core)
+{
+    return core->broker && core->node->has_store;
+}
+
+void node_wake_broker(struct node *node)
+{
+    if (doorbell_ring(&node->cores[node->broker_core].doorbell))
+        node->platform->wake(node->platform, node->broker_core);
+}
+
+static void flush_to_store(struct node *node)
+{
+    if (node->has_store && channel_flush(&node->to_store))
+        node->platform->wake_store(node->platform);
+}
+
+bool node_finish(struct node *node)
+{
+    struct node_core *core = &node->cores[node->broker_core];
+
+    if (!talks_to_store(core) || !core->is_serving)
+        return true;
+    broker_finish(core->broker);
+    flush_to_store(node);
+    return !channel_has_backlog(&node->to_store);
+}
+
+static bool run_broker(struct node_core *core)
+{
+    struct node *node = core->node;
+    const struct note *note;
+    bool worked = false;
+
+    for (int i = 0; node->has_store && i < NOTES_PER_TURN && (note = channel_receive(&node->from_store)); i++) {
+        broker_take_store_note(core->broker, note);
+        worked = true;
+    }
+    worked |= drain_routes(core, ROUTE_TO_BROKER);
+    broker_run(core->broker);
+    flush_to_store(node);
+    return worked;
+}
+
 static bool receive(struct node_core *core)
 {
     if (core->link.sockets)
@@ -89,7 +133,7 @@ static void announce_when_ready(struct node_core *core)
 {
     struct node *node = core->node;
 
-    if (core->is_serving || (core->net && !net_is_up(core->net)))
+    if (core->is_serving || (core->net && !net_is_up(core->net)) || (core->broker && !broker_is_ready(core->broker)))
         return;
     core->is_serving = true;
     if (atomic_fetch_add(&node->cores_serving, 1) + 1 < node->core_count)
@@ -101,7 +145,9 @@ static void announce_when_ready(struct node_core *core)
         log_info(core->env->log, "edge: port %u serves MQTT%s %s TLS", *listener->port,
                  listener->websocket ? " over WebSocket" : "", listener->tls ? "with" : "without");
     }
-    log_warning(core->env->log, "broker: NOT DURABLE: sessions and retained messages are kept in memory only");
+    if (!node->has_store)
+        log_warning(core->env->log,
+                    "broker: NOT DURABLE: there is no disk, so sessions and retained messages are kept in memory only");
     log_announce(core->env->log, "KEELMQ READY");
     if (node->platform->ready)
         node->platform->ready(node->platform);
@@ -120,8 +166,7 @@ bool node_core_turn(struct node_core *core)
     edge_run(core->edge);
     if (core->broker) {
         flush_routes(core);
-        worked |= drain_routes(core, ROUTE_TO_BROKER);
-        broker_run(core->broker);
+        worked |= run_broker(core);
         flush_routes(core);
     }
     worked |= drain_routes(core, ROUTE_FROM_BROKER);
@@ -146,6 +191,8 @@ struct instant node_core_prepare_sleep(struct node_core *core)
         if (channel_has_backlog(&CONTAINER_OF(cursor, struct route, sender_link)->channel))
             deadline = instant_earlier(deadline, instant_plus_ms(now, BACKLOG_RETRY_MS));
     }
+    if (talks_to_store(core) && channel_has_backlog(&core->node->to_store))
+        deadline = instant_earlier(deadline, instant_plus_ms(now, BACKLOG_RETRY_MS));
     if (instant_reached(deadline, now))
         return now;
 
@@ -154,5 +201,5 @@ struct instant node_core_prepare_sleep(struct node_core *core)
         if (channel_has_notes(&CONTAINER_OF(cursor, struct route, receiver_link)->channel))
             return now;
     }
-    return deadline;
+    return talks_to_store(core) && channel_has_notes(&core->node->from_store) ? now : deadline;
 }
