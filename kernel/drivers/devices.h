@@ -1,4 +1,4 @@
-/* The machine's virtio devices, on either transport. For boot, on core 0. */
+/* The machine's virtio devices, on either transport. For boot, on one core at a time. */
 #pragma once
 
 #include "kernel/drivers/virtio/device.h"

@@ -13,7 +13,9 @@
 
 enum virtio_type {
     VIRTIO_TYPE_NET = 1,
+    VIRTIO_TYPE_BLK = 2,
     VIRTIO_TYPE_RNG = 4,
+    VIRTIO_TYPE_SCSI = 8,
 };
 
 #define VIRTIO_STATUS_ACKNOWLEDGE 0x01u

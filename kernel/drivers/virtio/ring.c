@@ -134,7 +134,7 @@ bool virtio_ring_take(struct virtio_ring *ring, struct virtio_completion *done)
 
     /* Legacy devices put the size that they read here (2.7.8.1), so it means nothing without room. */
     request = &ring->shadows[head];
-    if (request->room == 0)
+    if (request->room == 0 || ring->ignores_written)
         written = 0;
     if (written > request->room)
         return break_ring(ring, "claims to have written past the end of a buffer");

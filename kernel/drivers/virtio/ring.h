@@ -69,6 +69,7 @@ struct virtio_ring {
     uint16_t published;
     uint16_t taken;
     bool muted;
+    bool ignores_written; /* for a driver to set: every completion then says 0 */
 };
 
 /* `size` is a power of two. The ring starts muted. False without memory. */

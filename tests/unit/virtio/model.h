@@ -5,8 +5,8 @@
 #include "kernel/drivers/virtio/device.h"
 #include "tests/unit/support/fake_env.h"
 
-#define MODEL_QUEUES    2
-#define MODEL_CHAIN_MAX 4
+#define MODEL_QUEUES    3
+#define MODEL_CHAIN_MAX 66
 
 struct model_queue {
     uint16_t size;
@@ -41,7 +41,7 @@ struct model {
 
     /* For a test to set before the driver starts. */
     uint64_t offered;
-    uint8_t config[12];
+    uint8_t config[64];
     uint32_t config_size;
     uint32_t queue_size_max;
     enum virtio_wakeup wakeup;

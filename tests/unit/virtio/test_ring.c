@@ -1,6 +1,7 @@
 #include "tests/unit/support/test.h"
 #include "tests/unit/virtio/model.h"
 
+#define CHAIN_MAX  4
 #define SIZE       16
 #define PIECE_SIZE 100
 
@@ -28,7 +29,7 @@ static void close_ring(void)
 /* The device reads the first piece and writes the others. Each one's size tells its place. */
 static bool add(uint16_t count, uintptr_t token)
 {
-    struct virtio_buffer pieces[MODEL_CHAIN_MAX];
+    struct virtio_buffer pieces[CHAIN_MAX];
 
     for (unsigned i = 0; i < count; i++)
         pieces[i] = (struct virtio_buffer){ring->block.address + token, PIECE_SIZE + i, i > 0};
@@ -63,7 +64,7 @@ TEST(chains_completed_in_any_order_come_back_whole_across_the_wrap_of_the_indice
 
     open_ring();
     while (completed < 70000) {
-        uint16_t count = (uint16_t)(1 + fake_env_pick(&model.fake, MODEL_CHAIN_MAX));
+        uint16_t count = (uint16_t)(1 + fake_env_pick(&model.fake, CHAIN_MAX));
         bool added = add(count, 1 + fake_env_pick(&model.fake, 1000));
 
         require(added == (count <= free_count));
