@@ -7,6 +7,7 @@
 
 #include "base/instant.h"
 #include "kernel/interrupt.h"
+#include "kernel/user.h"
 
 #define ARCH_LINES_MAX 64
 
@@ -28,6 +29,14 @@ void arch_core_init(unsigned core);
 MUST_USE bool arch_cpu_start(uint64_t id);
 
 NORETURN void arch_switch_stack(void *top, void (*function)(void));
+
+/* Each leaves the caller's stack pointer in `saved`, and returns when something switches to that. The first
+ * goes on where `other` was saved. The second calls a function that never returns. */
+void arch_fiber_switch(void **saved, void *other);
+void arch_fiber_enter(void **saved, void *top, void (*function)(void *argument), void *argument);
+
+/* With interrupts off. An interrupt that ends it is handled by the time that they are on again. */
+enum sandbox_event arch_user_run(struct user *user, struct fault *fault);
 
 void arch_interrupts_enable(void);
 void arch_interrupts_disable(void);

@@ -4,6 +4,12 @@
 
 static int64_t unix_time_at_zero_us;
 
+void clock_update(struct env *env)
+{
+    env->now = clock_now();
+    env->unix_time_s = clock_unix_time_s(env->now);
+}
+
 void clock_set_date(int64_t unix_time_s)
 {
     unix_time_at_zero_us = unix_time_s * US_PER_S - (int64_t)clock_now().us;

@@ -1,7 +1,7 @@
 /* Time, for any core. */
 #pragma once
 
-#include "base/instant.h"
+#include "base/env.h"
 
 /* Counts from about boot, and never goes back on any core. */
 struct instant clock_now(void);
@@ -10,6 +10,9 @@ struct instant clock_now(void);
  * A machine with no such clock starts in 1970. */
 int64_t clock_unix_time_s(struct instant now);
 int64_t clock_unix_time_us(struct instant now);
+
+/* Sets both of the env's clocks. */
+void clock_update(struct env *env);
 
 /* For boot. */
 void clock_set_date(int64_t unix_time_s);

@@ -53,25 +53,65 @@ void core_on_timer(void)
     cores[core_index()].timer = NEVER;
 }
 
-void core_sleep(struct instant deadline)
+/* Setting the timer costs an exit to the host, so one that fires too soon is left alone. */
+static void set_timer(struct instant deadline)
 {
     struct core *core = &cores[core_index()];
+
+    if (deadline.us < core->timer.us) {
+        core->timer = deadline;
+        arch_timer_set(deadline);
+    }
+}
+
+/* Turns interrupts off. False if the sleep is over already. */
+static bool fall_asleep(struct instant deadline)
+{
     enum state expected = RUNNING;
 
     deadline = instant_earlier(deadline, console_prepare_sleep());
 
     arch_interrupts_disable();
     interrupt_unmask_lines();
-    if (!instant_reached(deadline, clock_now()) && atomic_compare_exchange_strong(&core->state, &expected, SLEEPING)) {
-        /* Setting the timer costs an exit to the host, so one that fires too soon is left alone. */
-        if (deadline.us < core->timer.us) {
-            core->timer = deadline;
-            arch_timer_set(deadline);
-        }
-        arch_wait();
-    }
+    if (instant_reached(deadline, clock_now()) ||
+        !atomic_compare_exchange_strong(&cores[core_index()].state, &expected, SLEEPING))
+        return false;
+    set_timer(deadline);
+    return true;
+}
+
+static void wake_up(void)
+{
     arch_interrupts_enable();
-    atomic_exchange(&core->state, RUNNING);
+    atomic_exchange(&cores[core_index()].state, RUNNING);
+}
+
+void core_sleep(struct instant deadline)
+{
+    if (fall_asleep(deadline))
+        arch_wait();
+    wake_up();
+}
+
+enum sandbox_event core_lend_idle_time(struct user *user, struct instant deadline, struct fault *fault)
+{
+    enum sandbox_event event = fall_asleep(deadline) ? arch_user_run(user, fault) : SANDBOX_PREEMPTED;
+
+    wake_up();
+    return event;
+}
+
+enum sandbox_event core_lend_busy_time(struct user *user, struct instant deadline, struct fault *fault)
+{
+    enum sandbox_event event = SANDBOX_PREEMPTED;
+
+    while (event == SANDBOX_PREEMPTED && !instant_reached(deadline, clock_now())) {
+        arch_interrupts_disable();
+        set_timer(deadline);
+        event = arch_user_run(user, fault);
+        arch_interrupts_enable();
+    }
+    return event;
 }
 
 void core_wake(unsigned core)

@@ -3,6 +3,7 @@
 
 #include "base/instant.h"
 #include "kernel/firmware/machine.h"
+#include "kernel/user.h"
 
 #define CORE_STACK_SIZE (128 * KIB)
 
@@ -15,6 +16,11 @@ void core_run_on_all(void (*function)(void *argument), void *argument);
 /* Sleeps until the deadline (which may be NEVER), an interrupt or core_wake. One of those that came
  * since the last return makes it return at once, so none is lost. It may also return for no reason. */
 void core_sleep(struct instant deadline);
+
+/* These run user mode until it traps, or faults and so sets `fault`, or until the deadline. The first stands
+ * in for core_sleep, and is ended by all that would end that. */
+enum sandbox_event core_lend_idle_time(struct user *user, struct instant deadline, struct fault *fault);
+enum sandbox_event core_lend_busy_time(struct user *user, struct instant deadline, struct fault *fault);
 
 /* The woken core sees all that the caller wrote before. */
 void core_wake(unsigned core);

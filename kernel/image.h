@@ -4,11 +4,15 @@
  */
 #pragma once
 
+/* For what the CPU itself reads on its way out of user mode, and so must be in the worker's address space. */
+#define CROSSING __attribute__((section(".crossing")))
+
 #pragma GCC visibility push(hidden)
 
 extern char image_start[];
 extern char image_code_end[]; /* constants follow, with those that relocation writes */
 extern char image_data[];
+extern char image_crossing_end[]; /* the data starts with what is marked CROSSING */
 extern char image_end[];
 
 extern void (*const image_constructors[])(void);

@@ -37,6 +37,9 @@ SECTIONS
 
     .data : ALIGN(4096) {
         image_data = .;
+        *(.crossing)
+        . = ALIGN(4096);
+        image_crossing_end = .;
         *(.data .data.*)
         . = ALIGN(4096);
         image_file_end = .;

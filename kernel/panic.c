@@ -109,20 +109,22 @@ static void report_registers(struct log *log, const struct fault *fault)
     }
 }
 
+const char *fault_verb(enum fault_access access)
+{
+    if (access == ACCESS_EXECUTE)
+        return "jump to";
+    return access == ACCESS_WRITE ? "write to" : "read of";
+}
+
 void panic_fault(const struct fault *fault)
 {
-    static const char *const verbs[] = {
-        [ACCESS_READ] = "read of",
-        [ACCESS_WRITE] = "write to",
-        [ACCESS_EXECUTE] = "jump to",
-    };
     struct log *log = begin_report();
 
     if (fault->access == ACCESS_NONE)
         log_announce(log, "panic on core %u: %s", core_index(), fault->kind);
     else
-        log_announce(log, "panic on core %u: %s: %s 0x%lx", core_index(), describe_access(fault), verbs[fault->access],
-                     fault->address);
+        log_announce(log, "panic on core %u: %s: %s 0x%lx", core_index(), describe_access(fault),
+                     fault_verb(fault->access), fault->address);
     report_registers(log, fault);
     report_code_address(log, fault->instruction);
     end_report(log, fault->frame);

@@ -25,6 +25,9 @@ struct fault {
     const uint64_t *registers;
 };
 
+/* "write to", and the like. */
+const char *fault_verb(enum fault_access access);
+
 NORETURN void panic_fault(const struct fault *fault);
 
 /* The compiler's stack protector uses these. */

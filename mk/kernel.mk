@@ -21,8 +21,8 @@ KERNEL_LDFLAGS := -pie --no-dynamic-linker --gc-sections --hash-style=gnu -z tex
 OBJCOPY_FLAGS_x86_64 := --strip-sections
 OBJCOPY_FLAGS_aarch64 := -O binary
 
-KERNEL_SOURCES := $(filter-out kernel/arch/% kernel/serve.c,$(call sources,kernel))
-KERNEL_PORTABLE_SOURCES += kernel/calibrate.c kernel/memory/pages.c
+KERNEL_SOURCES := $(filter-out kernel/arch/% kernel/serve.c kernel/sandbox/carried.S,$(call sources,kernel))
+KERNEL_PORTABLE_SOURCES += kernel/calibrate.c kernel/memory/pages.c kernel/sandbox/program.c
 
 define kernel_rules
 $(call compile_rules,$1,$1)

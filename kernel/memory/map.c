@@ -47,10 +47,8 @@ static struct table *new_table(void)
 }
 
 /* NULL if a table on the way is missing, and may not or cannot be made. No block may be in the way. */
-static uint64_t *find_entry(uintptr_t address, unsigned wanted_level, bool make_tables)
+static uint64_t *find_entry(struct table *table, uintptr_t address, unsigned wanted_level, bool make_tables)
 {
-    struct table *table = &root;
-
     for (unsigned level = LEVEL_TOP;; level--) {
         uint64_t *entry = &table->entries[(address >> (PAGE_BITS + level * INDEX_BITS)) % ENTRIES];
 
@@ -68,11 +66,11 @@ static uint64_t *find_entry(uintptr_t address, unsigned wanted_level, bool make_
 }
 
 /* Only ever fills empty entries, so no TLB needs flushing. */
-static bool map_range(uintptr_t address, struct range range, enum mapping mapping)
+static bool map_range(struct table *space, uintptr_t address, struct range range, enum mapping mapping)
 {
     while (range.start < range.end) {
         bool block = (address | range.start) % BLOCK_SIZE == 0 && range_size(range) >= BLOCK_SIZE;
-        uint64_t *entry = find_entry(address, block ? LEVEL_BLOCK : LEVEL_PAGE, true);
+        uint64_t *entry = find_entry(space, address, block ? LEVEL_BLOCK : LEVEL_PAGE, true);
         size_t step = block ? BLOCK_SIZE : PAGE_SIZE;
 
         if (!entry)
@@ -87,7 +85,7 @@ static bool map_range(uintptr_t address, struct range range, enum mapping mappin
 
 static void map_in_place(struct range range, enum mapping mapping)
 {
-    if (!map_range((uintptr_t)physical_to_virtual(range.start), range, mapping))
+    if (!map_range(&root, (uintptr_t)physical_to_virtual(range.start), range, mapping))
         panic("no memory is left for page tables");
 }
 
@@ -119,7 +117,7 @@ static void *map_in_window(uint64_t address, size_t size, enum mapping mapping)
         start += (pages.start - start) % BLOCK_SIZE; /* so that blocks can be used */
     if (start + range_size(pages) <= WINDOW_END) {
         next_in_window = start + range_size(pages);
-        mapped = map_range(start, pages, mapping);
+        mapped = map_range(&root, start, pages, mapping);
     }
     spinlock_release(&lock);
     return mapped ? (void *)(start + address % PAGE_SIZE) : NULL;
@@ -155,9 +153,21 @@ void *map_stack(size_t size)
     spinlock_acquire(&lock);
     next_stack_slot += STACK_SLOT_SIZE;
     top = next_stack_slot;
-    mapped = map_range(top - count * PAGE_SIZE, range_of(virtual_to_physical(memory), count * PAGE_SIZE), MAPPING_DATA);
+    mapped = map_range(&root, top - count * PAGE_SIZE, range_of(virtual_to_physical(memory), count * PAGE_SIZE),
+                       MAPPING_DATA);
     spinlock_release(&lock);
     return mapped ? (void *)top : NULL;
+}
+
+bool map_into(void *space, uintptr_t address, const void *memory, size_t size, enum mapping mapping)
+{
+    bool mapped;
+
+    ASSERT((address | (uintptr_t)memory | size) % PAGE_SIZE == 0);
+    spinlock_acquire(&lock);
+    mapped = map_range(space, address, range_of(virtual_to_physical(memory), size), mapping);
+    spinlock_release(&lock);
+    return mapped;
 }
 
 static bool is_in_stack_slot(uintptr_t address)
@@ -167,7 +177,7 @@ static bool is_in_stack_slot(uintptr_t address)
 
 bool map_is_stack(uintptr_t address)
 {
-    const uint64_t *entry = is_in_stack_slot(address) ? find_entry(address, LEVEL_PAGE, false) : NULL;
+    const uint64_t *entry = is_in_stack_slot(address) ? find_entry(&root, address, LEVEL_PAGE, false) : NULL;
 
     return entry && (*entry & PAGING_PRESENT);
 }

@@ -1,4 +1,4 @@
-/* The kernel's one address space.
+/* The kernel's address space, and a way to make another for user mode.
  *
  * RAM is mapped at its physical address. Stacks and devices are mapped in a window far above it,
  * each behind an unmapped guard. Nothing is both writable and executable, and nothing is at null.
@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel/firmware/firmware.h"
+#include "kernel/memory/paging.h"
 
 #define MAP_NULL_GUARD_SIZE (64 * KIB)
 
@@ -25,6 +26,10 @@ MUST_USE volatile void *map_device(uint64_t address, size_t size);
 
 /* Returns the top of a new stack, or NULL. */
 MUST_USE void *map_stack(size_t size);
+
+/* An address space is a zeroed page, its top table. This maps whole pages into it for good, where nothing
+ * is yet. `memory` is as for DMA. False without memory for tables. */
+MUST_USE bool map_into(void *space, uintptr_t address, const void *memory, size_t size, enum mapping mapping);
 
 /* For fault reports. */
 bool map_is_stack_guard(uintptr_t address);

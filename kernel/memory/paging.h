@@ -11,6 +11,9 @@ enum mapping {
     MAPPING_CONSTANT,
     MAPPING_DATA,
     MAPPING_DEVICE,
+    MAPPING_USER_CODE,
+    MAPPING_USER_CONSTANT,
+    MAPPING_USER_DATA,
 };
 
 /* A page of 4 KiB, or a block of 2 MiB. */

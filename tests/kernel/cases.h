@@ -18,5 +18,8 @@ void case_ticks(void);
 void case_msi(const struct machine *machine);
 void case_wire(const struct machine *machine);
 
+/* sandbox.c; it runs tests/worker/tricks.c from a fiber on the last core. */
+void case_sandbox(void);
+
 /* faults.c; provokes the fault called `name` on the last core, while the others are busy. */
 void case_fault(struct bytes name);

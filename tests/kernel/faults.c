@@ -1,5 +1,6 @@
 /* Each function here must be stopped. The tests look for its name in the backtrace. */
 #include "kernel/core.h"
+#include "kernel/fiber.h"
 #include "kernel/image.h"
 #include "kernel/memory/pages.h"
 #include "kernel/panic.h"
@@ -50,6 +51,26 @@ static PROVOKES void overflow_stack(void)
         overflow_stack();
 }
 
+static PROVOKES void overflow_fiber(void);
+
+static void enter_fiber(struct fiber *fiber)
+{
+    (void)fiber;
+    overflow_fiber();
+}
+
+/* The first call moves to the fiber. */
+static PROVOKES void overflow_fiber(void)
+{
+    static struct fiber fiber;
+    char frame[256];
+
+    if (!fiber.stack_top && fiber_init(&fiber, 4 * PAGE_SIZE, enter_fiber))
+        fiber_run(&fiber);
+    else if (hide(frame))
+        overflow_fiber();
+}
+
 static PROVOKES void smash_stack(void)
 {
     char frame[16];
@@ -92,7 +113,7 @@ void case_fault(struct bytes name)
         void (*provoke)(void);
     } faults[] = {
         FAULT(write_code),     FAULT(write_constant), FAULT(jump_to_data), FAULT(jump_to_heap),   FAULT(read_null),
-        FAULT(overflow_stack), FAULT(smash_stack),    FAULT(run_nonsense), FAULT(fail_assertion),
+        FAULT(overflow_stack), FAULT(smash_stack),    FAULT(run_nonsense), FAULT(fail_assertion), FAULT(overflow_fiber),
     };
 
     for (size_t index = 0; index < ARRAY_SIZE(faults); index++) {

@@ -91,6 +91,8 @@ void kernel_serve(const struct machine *machine, struct bytes module)
         case_msi(machine);
     else if (is(name, "wire"))
         case_wire(machine);
+    else if (is(name, "sandbox"))
+        case_sandbox();
     else if (is(name, "flood"))
         case_flood();
     else

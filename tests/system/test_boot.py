@@ -220,6 +220,7 @@ FAULTS = {
     "jump_to_heap": "memory is not executable: jump to 0x",
     "read_null": "null pointer: read of 0x0$",
     "overflow_stack": "stack overflow: write to 0x",
+    "overflow_fiber": "stack overflow: write to 0x",
     "smash_stack": "stack smashed",
     "run_nonsense": "invalid instruction",
     "fail_assertion": r"faults\.c:\d+: assertion failed: hide",
@@ -241,3 +242,37 @@ def test_fault_is_reported_and_stops_every_core(machine, fault):
                                 *offsets], check=True, capture_output=True, text=True).stdout.split()
     # A bad jump leaves no frame, so the backtrace starts at the caller of the function that jumped.
     assert ("provoke_or_spin" if fault.startswith("jump") else fault) in functions
+
+
+PRIVILEGED = "(general protection fault|privileged instruction|invalid instruction) at 0x4"
+TRICKS = {
+    "read_kernel_data": "page fault at 0x4.*: read of ",
+    "read_kernel_code": "page fault at 0x4.*: read of ",
+    "read_kernel_heap": "page fault at 0x4.*: read of ",
+    "read_kernel_stack": "page fault at 0x4.*: read of ",
+    "write_own_registers": "page fault at 0x4.*: write to ",
+    "write_own_code": "page fault at 0x4.*: write to 0x4",
+    "write_own_constant": "page fault at 0x4.*: write to 0x4",
+    "write_past_window": "page fault at 0x4.*: write to 0x4",
+    "jump_to_window": "page fault at 0x4.*: jump to 0x4",
+    "jump_to_kernel": "page fault at .*: jump to ",
+    "overflow_stack": "page fault at 0x4.*: write to 0x4",
+    "run_nonsense": "invalid instruction at 0x4",
+    "mask_interrupts": PRIVILEGED,
+    "halt": PRIVILEGED,
+    "read_page_tables": PRIVILEGED,
+    "read_clock": PRIVILEGED,
+    "reach_out": PRIVILEGED,
+    "fake_interrupt": PRIVILEGED,
+}
+SANDBOXES = {"xsave": (Q35, 1), "fxsave": ("x86_64 -M pc -cpu qemu64", 2), "gic3": (GIC3, 1), "gic2": (GIC2, 2)}
+
+
+@pytest.mark.parametrize("machine, cpus", SANDBOXES.values(), ids=SANDBOXES)
+def test_user_mode_is_confined_preempted_and_wiped(machine, cpus):
+    with boot(machine, "sandbox", cpus=cpus, mem_mib=32) as guest:
+        wait_for_pass(guest)
+    faults = dict(re.findall(r"^trick (\w+): (.*)$", guest.output, re.MULTILINE))
+    assert faults.keys() == TRICKS.keys()
+    for trick, pattern in TRICKS.items():
+        assert re.match(pattern, faults[trick]), trick

@@ -1,7 +1,17 @@
 /* System registers, and what the files of this folder share. */
 #pragma once
 
+#define FRAME_SIZE (36 * 8) /* of struct trap_frame */
+
+/* Which vector was taken from user mode. */
+#define LEFT_BY_EXCEPTION 0
+#define LEFT_BY_INTERRUPT 1
+#define LEFT_BY_ERROR     2
+
+#ifndef __ASSEMBLER__
+
 #include "kernel/interrupt.h"
+#include "kernel/panic.h"
 
 #define REGISTER_READ(name)                                \
     ({                                                     \
@@ -15,6 +25,17 @@
 
 /* ID registers are made of 4-bit fields. */
 #define ID_FIELD(value, shift) ((unsigned)((value) >> (shift) & 0xf))
+
+/* As entry.S stores it. */
+#define REGISTER_NAMES                                                                               \
+    "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 x19 x20 x21 x22 x23 x24 x25 " \
+    "x26 x27 x28 fp lr sp pc spsr esr far"
+struct trap_frame {
+    uint64_t x[29];
+    uint64_t fp, lr, sp, pc, spsr, esr, far;
+};
+
+#define SYNDROME_CLASS(esr) ((esr) >> 26 & 0x3f)
 
 /* boot.c. entry.S calls boot_main with the MMU on; the address is 0 after efi_main, which fills boot_machine itself. */
 extern struct machine boot_machine;
@@ -34,7 +55,7 @@ int64_t psci_call_smc(uint64_t function, uint64_t first, uint64_t second, uint64
 void mmu_describe(void);
 
 /* traps.c */
-struct trap_frame;
+struct fault trap_describe(const struct trap_frame *frame);
 NORETURN void trap_exception(const struct trap_frame *frame);
 
 /* timer.c */
@@ -60,3 +81,5 @@ MUST_USE bool its_route(uint16_t requester, unsigned core, struct msi *out);
 #define GICR_CONTROL 0x00
 #define GICR_TYPE    0x08
 #define GIC_PRIORITY 0xa0 /* of every interrupt */
+
+#endif

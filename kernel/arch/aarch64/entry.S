@@ -2,6 +2,8 @@
  *
  * Threads run on SP_EL0 and exceptions on SP_EL1, so a stack overflow can still be reported.
  */
+#include "kernel/arch/aarch64/arm.h"
+
 #define PAGE             4096
 #define BOOT_STACK_SIZE  16384
 #define EARLY_FAULT_SIZE 8192
@@ -249,8 +251,6 @@ function psci_call_smc
     ret
 
 /* See struct trap_frame. */
-#define FRAME_SIZE (36 * 8)
-
 .macro each_pair instruction
     \instruction x0, x1, [sp, #0]
     \instruction x2, x3, [sp, #16]
@@ -269,42 +269,60 @@ function psci_call_smc
     \instruction x28, x29, [sp, #224]
 .endm
 
-.macro vector handler
+.macro vector handler, user_cause
 .balign 128
     sub sp, sp, #FRAME_SIZE
     each_pair stp
+.ifnb \user_cause
+    mov x0, #\user_cause
+.endif
     b \handler
 .endm
 
 /* From a thread, from a handler, from EL0, and from 32-bit EL0: synchronous, IRQ, FIQ, SError. */
 .balign 2048
 vectors:
-.rept 4
+.rept 2
     vector exception
     vector interrupt
     vector exception
     vector exception
 .endr
+.rept 2
+    vector from_user, LEFT_BY_EXCEPTION
+    vector from_user, LEFT_BY_INTERRUPT
+    vector from_user, LEFT_BY_ERROR
+    vector from_user, LEFT_BY_ERROR
+.endr
 
 interrupt:
     str x30, [sp, #240]
     bl gic_handle_interrupt
+function trap_return
     ldr x30, [sp, #240]
     each_pair ldp
     add sp, sp, #FRAME_SIZE
     eret
 
+.macro complete_frame
+    mrs x1, sp_el0
+    stp x30, x1, [sp, #240]
+    mrs x1, elr_el1
+    mrs x2, spsr_el1
+    stp x1, x2, [sp, #256]
+    mrs x1, esr_el1
+    mrs x2, far_el1
+    stp x1, x2, [sp, #272]
+.endm
+
 exception:
-    mrs x0, sp_el0
-    stp x30, x0, [sp, #240]
-    mrs x0, elr_el1
-    mrs x1, spsr_el1
-    stp x0, x1, [sp, #256]
-    mrs x0, esr_el1
-    mrs x1, far_el1
-    stp x0, x1, [sp, #272]
+    complete_frame
     mov x0, sp
     bl trap_exception
+
+from_user:
+    complete_frame
+    b user_leave
 
 .bss
 .balign 16

@@ -20,11 +20,14 @@
 
 #define ENTRY_NOT_BLOCK       0x002
 #define ENTRY_DEVICE          0x004
+#define ENTRY_USER            0x040
 #define ENTRY_READ_ONLY       0x080
 #define ENTRY_SHARED          0x300
 #define ENTRY_ACCESSED        0x400
+#define ENTRY_NOT_GLOBAL      0x800
 #define ENTRY_NO_EXECUTE      (UINT64_C(1) << 53)
 #define ENTRY_NO_USER_EXECUTE (UINT64_C(1) << 54)
+#define ENTRY_NOT_CODE        (ENTRY_NO_EXECUTE | ENTRY_NO_USER_EXECUTE)
 
 /* Every CPU loads these with its MMU and caches off, so they are written only while the first one's are too. */
 struct mmu_registers {
@@ -44,16 +47,20 @@ void mmu_describe(void)
     mmu_registers.sctlr = SCTLR_REQUIRED | SCTLR_MMU | SCTLR_CACHES | SCTLR_STACK_ALIGNMENT | SCTLR_WRITE_NOT_EXECUTE;
 }
 
+/* No entry is global, so that what the TLB holds for the kernel is of no use in the worker's address space. */
 uint64_t paging_leaf_entry(uint64_t address, enum mapping mapping, bool block)
 {
     static const uint64_t flags[] = {
-        [MAPPING_CODE] = ENTRY_READ_ONLY,
-        [MAPPING_CONSTANT] = ENTRY_NO_EXECUTE | ENTRY_READ_ONLY,
-        [MAPPING_DATA] = ENTRY_NO_EXECUTE,
-        [MAPPING_DEVICE] = ENTRY_NO_EXECUTE | ENTRY_DEVICE,
+        [MAPPING_CODE] = ENTRY_NO_USER_EXECUTE | ENTRY_READ_ONLY,
+        [MAPPING_CONSTANT] = ENTRY_NOT_CODE | ENTRY_READ_ONLY,
+        [MAPPING_DATA] = ENTRY_NOT_CODE,
+        [MAPPING_DEVICE] = ENTRY_NOT_CODE | ENTRY_DEVICE,
+        [MAPPING_USER_CODE] = ENTRY_USER | ENTRY_NO_EXECUTE | ENTRY_READ_ONLY,
+        [MAPPING_USER_CONSTANT] = ENTRY_USER | ENTRY_NOT_CODE | ENTRY_READ_ONLY,
+        [MAPPING_USER_DATA] = ENTRY_USER | ENTRY_NOT_CODE,
     };
 
-    return address | PAGING_PRESENT | ENTRY_ACCESSED | ENTRY_SHARED | ENTRY_NO_USER_EXECUTE | flags[mapping] |
+    return address | PAGING_PRESENT | ENTRY_ACCESSED | ENTRY_SHARED | ENTRY_NOT_GLOBAL | flags[mapping] |
            (block ? 0 : ENTRY_NOT_BLOCK);
 }
 

@@ -5,16 +5,15 @@
 #include "kernel/arch/x86_64/x86.h"
 #include "kernel/memory/paging.h"
 
-#define CPUID_MORE_FEATURES 7
-#define CPUID_XSAVE         0xd
-#define HAS_XSAVE           (1u << 26) /* CPUID_FEATURES, ecx */
-#define HAS_RDRAND          (1u << 30)
-#define HAS_RDSEED          (1u << 18) /* CPUID_MORE_FEATURES, ebx */
+#define CPUID_XSAVE 0xd
+#define HAS_XSAVE   (1u << 26) /* CPUID_FEATURES, ecx */
+#define HAS_RDRAND  (1u << 30)
+#define HAS_RDSEED  (1u << 18) /* CPUID_MORE_FEATURES, ebx */
 
-#define CR4_XSAVE    (1u << 18)
 #define XCR0_VECTORS 0xe7 /* x87, SSE, AVX, and the three parts of AVX-512 */
 
 #define ENTRY_WRITABLE   0x002
+#define ENTRY_USER       0x004
 #define ENTRY_UNCACHED   0x018
 #define ENTRY_ACCESSED   0x020
 #define ENTRY_DIRTY      0x040
@@ -103,14 +102,18 @@ uint64_t paging_leaf_entry(uint64_t address, enum mapping mapping, bool block)
         [MAPPING_CONSTANT] = ENTRY_NO_EXECUTE,
         [MAPPING_DATA] = ENTRY_NO_EXECUTE | ENTRY_WRITABLE | ENTRY_DIRTY,
         [MAPPING_DEVICE] = ENTRY_NO_EXECUTE | ENTRY_WRITABLE | ENTRY_DIRTY | ENTRY_UNCACHED,
+        [MAPPING_USER_CODE] = ENTRY_USER,
+        [MAPPING_USER_CONSTANT] = ENTRY_USER | ENTRY_NO_EXECUTE,
+        [MAPPING_USER_DATA] = ENTRY_USER | ENTRY_NO_EXECUTE | ENTRY_WRITABLE | ENTRY_DIRTY,
     };
 
     return address | PAGING_PRESENT | ENTRY_ACCESSED | flags[mapping] | (block ? ENTRY_BLOCK : 0);
 }
 
+/* It allows everything, so that the leaf decides. */
 uint64_t paging_table_entry(uint64_t address)
 {
-    return address | PAGING_PRESENT | ENTRY_ACCESSED | ENTRY_WRITABLE;
+    return address | PAGING_PRESENT | ENTRY_ACCESSED | ENTRY_WRITABLE | ENTRY_USER;
 }
 
 void paging_publish(void)

@@ -204,8 +204,12 @@ trap:
     push %\register
 .endr
     cld
+    testb $3, FRAME_CS(%rsp)
+    jnz user_leave
     mov %rsp, %rdi
     call trap_handle
+.globl trap_return
+trap_return:
 .irp register, rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15
     pop %\register
 .endr

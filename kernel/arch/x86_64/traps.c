@@ -6,6 +6,7 @@
 #include "kernel/arch.h"
 #include "kernel/arch/x86_64/x86.h"
 #include "kernel/core.h"
+#include "kernel/image.h"
 #include "kernel/memory/map.h"
 #include "kernel/panic.h"
 
@@ -17,8 +18,10 @@
 #define SEGMENT_CODE   UINT64_C(0x00af9b000000ffff)
 #define SEGMENT_DATA   UINT64_C(0x00cf93000000ffff)
 #define SEGMENT_CODE32 UINT64_C(0x00cf9b000000ffff)
+#define SEGMENT_USER   UINT64_C(0x0000600000000000)
 #define SEGMENT_TSS    UINT64_C(0x0000890000000000)
 #define GATE_INTERRUPT 0x8e
+#define GATE_USER      0x60
 
 #define VECTOR_PAGE_FAULT  14
 #define PAGE_FAULT_MAPPED  0x01
@@ -28,7 +31,8 @@
 /* Indices into the interrupt stack table. A gate counts them from 1. */
 enum stack {
     STACK_INTERRUPT,
-    STACK_FAULT
+    STACK_FAULT,
+    STACKS
 };
 
 struct PACKED tss {
@@ -53,31 +57,26 @@ struct PACKED table_pointer {
     const void *address;
 };
 
-/* As entry.S and the CPU push it. */
-#define REGISTER_NAMES "rax rbx rcx rdx rsi rdi rbp r8 r9 r10 r11 r12 r13 r14 r15 vector error rip cs rflags rsp ss"
-struct trap_frame {
-    uint64_t rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15;
-    uint64_t vector, error;
-    uint64_t rip, cs, rflags, rsp, ss;
-};
-
 /* GS points to its core's. */
 struct per_core {
     _Alignas(2 * CACHE_LINE) unsigned index;
     struct tss tss;
+    void *stacks[STACKS];
 };
 
 extern const char trap_stubs[VECTORS][VECTOR_STUB_SIZE];
 
 /* entry.S loads it too. */
-uint64_t gdt[SELECTOR_TSS / sizeof(uint64_t) + 2 * MAX_CORES] = {
+CROSSING uint64_t gdt[SELECTOR_TSS / sizeof(uint64_t) + 2 * MAX_CORES] = {
     [SELECTOR_CODE / sizeof(uint64_t)] = SEGMENT_CODE,
     [SELECTOR_DATA / sizeof(uint64_t)] = SEGMENT_DATA,
     [SELECTOR_CODE32 / sizeof(uint64_t)] = SEGMENT_CODE32,
+    [SELECTOR_USER_CODE / sizeof(uint64_t)] = SEGMENT_CODE | SEGMENT_USER,
+    [SELECTOR_USER_DATA / sizeof(uint64_t)] = SEGMENT_DATA | SEGMENT_USER,
 };
 
-static struct gate idt[VECTORS];
-static struct per_core per_core[MAX_CORES];
+CROSSING static struct gate idt[VECTORS];
+CROSSING static struct per_core per_core[MAX_CORES];
 
 unsigned core_index(void)
 {
@@ -117,26 +116,37 @@ void traps_init(void)
             .address_high = stub >> 32,
             .selector = SELECTOR_CODE,
             .stack = 1 + (vector < VECTOR_EXCEPTIONS ? STACK_FAULT : STACK_INTERRUPT),
-            .type = GATE_INTERRUPT,
+            .type = GATE_INTERRUPT | (vector == VECTOR_USER_TRAP ? GATE_USER : 0),
         };
     }
     per_core[0].tss.interrupt_stacks[STACK_FAULT] = (uintptr_t)early_stack + sizeof early_stack;
     traps_load(0);
 }
 
+static void aim_gates(struct per_core *core, struct trap_frame *frame)
+{
+    for (enum stack stack = 0; stack < STACKS; stack++)
+        core->tss.interrupt_stacks[stack] = (uintptr_t)(frame ? frame + 1 : core->stacks[stack]);
+}
+
 bool traps_prepare(unsigned core)
 {
-    void *interrupt_stack = map_stack(INTERRUPT_STACK_SIZE);
-    void *fault_stack = map_stack(FAULT_STACK_SIZE);
+    void **stacks = per_core[core].stacks;
 
-    if (!interrupt_stack || !fault_stack)
+    stacks[STACK_INTERRUPT] = map_stack(INTERRUPT_STACK_SIZE);
+    stacks[STACK_FAULT] = map_stack(FAULT_STACK_SIZE);
+    if (!stacks[STACK_INTERRUPT] || !stacks[STACK_FAULT])
         return false;
-    per_core[core].tss.interrupt_stacks[STACK_INTERRUPT] = (uintptr_t)interrupt_stack;
-    per_core[core].tss.interrupt_stacks[STACK_FAULT] = (uintptr_t)fault_stack;
+    aim_gates(&per_core[core], NULL);
     return true;
 }
 
-static NORETURN void report_exception(const struct trap_frame *frame)
+void traps_catch_in(struct trap_frame *frame)
+{
+    aim_gates(&per_core[core_index()], frame);
+}
+
+struct fault trap_describe(const struct trap_frame *frame)
 {
     static const char *const kinds[VECTOR_EXCEPTIONS] = {
         [0] = "division error",
@@ -149,7 +159,7 @@ static NORETURN void report_exception(const struct trap_frame *frame)
         [13] = "general protection fault",
         [16] = "floating-point error",
         [17] = "misaligned access",
-        [18] = "machine check",
+        [VECTOR_MACHINE_CHECK] = "machine check",
         [19] = "floating-point error",
         [21] = "control-flow violation",
     };
@@ -169,14 +179,17 @@ static NORETURN void report_exception(const struct trap_frame *frame)
         else
             fault.access = frame->error & PAGE_FAULT_WRITE ? ACCESS_WRITE : ACCESS_READ;
     }
-    panic_fault(&fault);
+    return fault;
 }
 
 /* The NMI of arch_stop ends in panic_fault too, which halts a core that is not the first to panic. */
 void trap_handle(const struct trap_frame *frame)
 {
-    if (frame->vector < VECTOR_EXCEPTIONS)
-        report_exception(frame);
+    if (frame->vector < VECTOR_EXCEPTIONS) {
+        struct fault fault = trap_describe(frame);
+
+        panic_fault(&fault);
+    }
 
     core_on_interrupt();
     if (frame->vector == VECTOR_TIMER)

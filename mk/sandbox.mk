@@ -1,0 +1,16 @@
+# The program that each kernel carries for user mode: build/ARCH/KERNEL-program.elf, beside build/ARCH/KERNEL.elf.
+
+define sandbox_rules
+build/$1/test-kernel-program.elf: $(call objects,$1,tests/worker/tricks.c)
+
+build/$1/%-program.elf: $(call objects,$1,worker/kernel/trap.c) worker/kernel/program.ld
+	$$(call quiet,LD)ld.lld-19 -static --gc-sections -z max-page-size=4096 -T worker/kernel/program.ld \
+	    $$(PROGRAM_LDFLAGS) $$(filter %.o,$$^) $$(PROGRAM_LIBRARIES) -o $$@
+
+build/$1/%-program.o: build/$1/%-program.elf kernel/sandbox/carried.S
+	$$(call quiet,CARRY)$(OBJCOPY) --strip-sections $$< $$@.stripped && \
+	    $$(CC) --target=$1-unknown-none-elf -DPROGRAM_FILE='"$$@.stripped"' -c kernel/sandbox/carried.S -o $$@
+
+build/$1/test-kernel.elf: build/$1/test-kernel-program.o
+endef
+$(foreach arch,$(ARCHES),$(eval $(call sandbox_rules,$(arch))))
