@@ -1,4 +1,4 @@
-"""TLS as real clients meet it: Python's ssl, `openssl s_client`, and for ML-KEM a client on the broker's own OpenSSL."""
+"""TLS as real clients meet it: Python's ssl, `openssl s_client`, and tls_pipe.c for ML-KEM."""
 
 import contextlib
 import datetime
