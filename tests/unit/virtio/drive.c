@@ -60,7 +60,8 @@ bool drive_answer(struct drive *drive)
     drive->requests++;
     exchange.room = join(drive, &request, &sent);
     exchange.sent = writer_bytes(&sent);
-    exchange.fails = drive->fail_in > 0 && --drive->fail_in == 0;
+    exchange.fails = drive->fail_in == 1;
+    drive->fail_in -= drive->fail_in > 0;
     memset(exchange.received, 0, exchange.room);
     (drive->kind == DRIVE_BLK ? drive_serve_blk : drive_serve_scsi)(drive, exchange);
     if (drive->talks_nonsense)
