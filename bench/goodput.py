@@ -143,7 +143,7 @@ def running_broker(site: Site, arch: str | None) -> Iterator[None]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", choices=["x86_64", "aarch64"], help="a guest in QEMU, instead of `keelmq serve`")
-    parser.add_argument("--seconds", type=float, default=8, help="of each run")
+    parser.add_argument("--seconds", type=float, default=5, help="of each run")
     parser.add_argument("--seeds", type=int, default=3, help="runs to average")
     arguments = parser.parse_args()
 

@@ -108,7 +108,8 @@ struct tcp_traffic {
     struct instant timer_start; /* of the wait for a retransmission or a probe */
     struct instant last_sent;
     struct instant last_progress;
-    uint8_t backoff;
+    uint8_t backoff;  /* doublings of the timeout */
+    uint8_t timeouts; /* since the last progress */
     uint8_t unanswered_probes;
     bool keeping_alive;
     struct cubic cubic;

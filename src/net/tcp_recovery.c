@@ -6,6 +6,10 @@
 #define MAX_REORDERING_STEPS 16u
 #define MAX_RTT_US           (60 * US_PER_S)
 
+/* RFC 6298 5 keeps a doubled timeout until there is a sample. Without timestamps and with much loss that
+ * can take long, and the doublings would pile up although the peer keeps answering. */
+#define MAX_KEPT_BACKOFF 3
+
 uint32_t tcp_in_flight(const struct tcp_connection *connection)
 {
     const struct tcp_traffic *traffic = connection->traffic;
@@ -205,8 +209,10 @@ static void take_window(struct tcp *tcp, struct tcp_connection *connection, cons
     connection->peer_window = segment->window;
     traffic->window_sequence = segment->sequence;
     traffic->max_peer_window = MAX(traffic->max_peer_window, tcp_peer_window(connection));
-    if (segment->window == 0) /* RFC 1122 4.2.2.17: it is there, so it may keep us waiting */
+    if (segment->window == 0) { /* RFC 1122 4.2.2.17: it is there, so it may keep us waiting */
         traffic->last_progress = tcp->env->now;
+        traffic->timeouts = 0;
+    }
 }
 
 static void advance(struct tcp *tcp, struct tcp_connection *connection, const struct tcp_segment *segment,
@@ -222,6 +228,8 @@ static void advance(struct tcp *tcp, struct tcp_connection *connection, const st
     scoreboard_acknowledge(&traffic->scoreboard, segment->acknowledgement, delivery);
     traffic->timer_start = tcp->env->now; /* RFC 6298 5.3 */
     traffic->last_progress = tcp->env->now;
+    traffic->timeouts = 0;
+    traffic->backoff = MIN(traffic->backoff, (uint8_t)MAX_KEPT_BACKOFF);
     if (delivery->rtt_us == 0)
         delivery->rtt_us = echoed_rtt_us(tcp, connection, segment);
 

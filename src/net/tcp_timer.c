@@ -8,7 +8,8 @@
 #define MIN_PROBE_US      (10 * US_PER_MS)
 #define MAX_LINGER_US     ((uint64_t)US_PER_S)
 #define MAX_BACKOFF       16
-#define GIVE_UP_S         100  /* RFC 9293 3.8.3 */
+#define GIVE_UP_S         100 /* RFC 9293 3.8.3 */
+#define MIN_TIMEOUTS      3
 #define KEEP_ALIVE_S      7200 /* RFC 9293 3.8.4 */
 #define KEEP_ALIVE_GAP_S  15
 #define MAX_PROBES        9
@@ -18,8 +19,8 @@
 #define TIMEOUTS_PER_TURN 256
 
 /* RFC 4821 7.7: after this many timeouts in a row, suspect a path that drops large packets and says nothing. */
-#define BLACK_HOLE_BACKOFF      2
-#define DEEP_BLACK_HOLE_BACKOFF 4
+#define BLACK_HOLE_TIMEOUTS      2
+#define DEEP_BLACK_HOLE_TIMEOUTS 4
 
 struct timeout {
     struct instant at;
@@ -51,9 +52,9 @@ static void give_up(struct tcp *tcp, struct tcp_connection *connection)
 static void suspect_black_hole(struct tcp *tcp, struct tcp_connection *connection)
 {
     const struct tcp_traffic *traffic = connection->traffic;
-    uint32_t mtu = traffic->backoff >= DEEP_BLACK_HOLE_BACKOFF ? IPV4_MIN_MTU : IPV6_MIN_MTU;
+    uint32_t mtu = traffic->timeouts >= DEEP_BLACK_HOLE_TIMEOUTS ? IPV4_MIN_MTU : IPV6_MIN_MTU;
 
-    if (traffic->backoff >= BLACK_HOLE_BACKOFF && connection->peer_window > 0 &&
+    if (traffic->timeouts >= BLACK_HOLE_TIMEOUTS && connection->peer_window > 0 &&
         traffic->send_next - connection->unacknowledged > IPV4_MIN_MTU - IPV4_HEADER_SIZE - TCP_MAX_HEADER_SIZE)
         tcp_lower_mss(tcp, connection, mtu);
 }
@@ -63,7 +64,7 @@ static void retransmit(struct tcp *tcp, struct tcp_connection *connection)
     struct tcp_traffic *traffic = connection->traffic;
 
     /* Counted in timeouts too, so that a machine which was stopped for a while gives its peers a chance. */
-    if (traffic->backoff > BLACK_HOLE_BACKOFF &&
+    if (traffic->timeouts >= MIN_TIMEOUTS &&
         instant_reached(instant_plus_s(traffic->last_progress, GIVE_UP_S), tcp->env->now)) {
         give_up(tcp, connection);
         return;
@@ -72,6 +73,7 @@ static void retransmit(struct tcp *tcp, struct tcp_connection *connection)
     suspect_black_hole(tcp, connection);
     tcp_recover_from_timeout(tcp, connection);
     back_off(tcp, traffic);
+    traffic->timeouts++;
 }
 
 static void probe_tail(struct tcp *tcp, struct tcp_connection *connection)

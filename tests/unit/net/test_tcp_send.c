@@ -125,6 +125,20 @@ TEST(timeouts_double_join_small_segments_and_end)
     rig_stop();
 }
 
+TEST(timeouts_with_progress_between_them_do_not_pile_up)
+{
+    start(false);
+    RUN(WRITE(8 * K), OUT(ACK, K, K, 0, .count = 8),
+        AWAIT_MS(220, 220), OUT(ACK, K, K, 0));
+    for (uint32_t i = 2; i < 8; i++) {
+        uint32_t timeout_ms = 220u << MIN(i - 1, 3u);
+
+        RUN(IN(ACK, 0, 0, i * K), OUT(ACK, i * K, K, 0, .count = 2),
+            AWAIT_MS(timeout_ms, timeout_ms), OUT(ACK, i * K, K, 0));
+    }
+    rig_stop();
+}
+
 TEST(a_needless_timeout_is_undone) /* RFC 3522 */
 {
     const uint32_t size = K - TCP_TIMESTAMPS_SIZE;
