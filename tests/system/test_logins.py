@@ -1,9 +1,11 @@
 """Clients with no certificate: plain MQTT with each kind of `auth`, and passwords over TLS."""
 
+import contextlib
+import re
 import time
 
 import pytest
-from harness import DEADLINE_S, Broker, links, packets
+from harness import DEADLINE_S, OPEN_PLAIN, Broker, packets
 from harness.packets import Reason
 
 PLAIN = """
@@ -150,15 +152,15 @@ def test_address_as_identity(start, target):
     assert client.try_subscribe("far", "addresses/192.0.2.1/#") == REFUSED * 2
 
 
-def test_outsider_is_not_answered(start):
+def test_outsider_is_not_served(start):
     """QEMU and Linux complete TCP's handshake by themselves, so that the SYN is ignored does not show here."""
-    broker = start('[plain]\nenabled = true\nauth = "anonymous"\nallow_from = ["192.0.2.0/24"]')
-    with pytest.raises((ConnectionError, BlockingIOError, EOFError)):
-        link = broker.tcp("plain")
-        link.sendall(packets.connect(4))
-        broker.connect().ping()
-        link.setblocking(False)
-        links.Input(link).take(1)
+    broker = start(re.sub("allow_from = .*", 'allow_from = ["192.0.2.0/24"]', OPEN_PLAIN))
+    insider = broker.connect().subscribe("#")
+    with contextlib.suppress(ConnectionError):
+        outsider = broker.tcp("plain")
+        outsider.sendall(packets.connect(4) + packets.publish(4, "outside", b"let in"))
+    broker.connect().publish("inside", b"end")
+    assert insider.messages_before(b"end") == []
 
 
 def test_open_configuration(target, folder):

@@ -17,6 +17,7 @@ SETTINGS = OPEN_PLAIN
 GUEST_MEMORY_MIB = 32
 PROCESS_MEMORY_MIB = 16
 BALLAST_BYTES = 32 << 10
+SUBSCRIBER_BUFFER_BYTES = 2 << 20  # 1 MiB that waits, what is on its way, and their rounding
 
 # Caches, and what each core has yet to report. Any leak in these tests is several times as much.
 SLACK_BYTES = 640 << 10
@@ -102,7 +103,7 @@ def test_expired_messages_are_swept_with_nobody_asking(broker):
 
 def test_subscriber_that_never_reads_holds_little(broker):
     publisher = broker.connect(listener="plain")
-    with memory_unchanged(broker, SLACK_BYTES + (1 << 20)):
+    with memory_unchanged(broker, SUBSCRIBER_BUFFER_BYTES + SLACK_BYTES):
         broker.open(listener="plain", receive_buffer=4096).connect().subscribe("unread")
         streams.publish_numbered(publisher, "unread", 1000, size=BALLAST_BYTES)
         publisher.ping()
@@ -173,4 +174,4 @@ def test_established_client_is_served_through_a_reconnect_storm(start):
         established.publish("heartbeat", b"beat")
         assert established.message().payload == b"beat"
     assert {device.result() for device in devices} == {b"\x20\x02\x00\x00"}
-    assert finished_at_beats
+    assert finished_at_beats - {0}, "no beat came back before the storm was over"
