@@ -8,6 +8,7 @@ MAKEFLAGS += --no-builtin-rules --jobs=$(shell nproc)
 include mk/toolchain.mk
 include mk/host.mk
 include mk/kernel.mk
+include mk/worker.mk
 include mk/sandbox.mk
 include mk/test.mk
 include mk/sim.mk

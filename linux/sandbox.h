@@ -12,10 +12,11 @@
 struct child_sandbox {
     struct sandbox sandbox;
     int program;
-    int memory; /* the window, then the heap */
+    int memory; /* the window */
     size_t heap_size;
     pid_t child; /* 0 if there is none */
     int socket;
+    bool is_running; /* it has been resumed, and has not trapped since */
 };
 
 /* The worker's executable. Tests have another, with faults. */

@@ -8,7 +8,7 @@ PYTHON_SOURCES := $(call tracked,mk bench,*.py)
 SHELL_FILES := $(call tracked,mk bench tests,*.sh) .ci/run
 
 # Each file is analysed once, with the flags of one variant that compiles it.
-tidy_variant = $(if $(filter kernel/arch/aarch64/%,$1),aarch64,$(if $(filter kernel/% tests/kernel/%,$1),x86_64,host))
+tidy_variant = $(if $(filter kernel/arch/aarch64/%,$1),aarch64,$(if $(filter kernel/% tests/kernel/% worker/% tests/worker/%,$1),x86_64,host))
 TIDY_STAMPS := $(patsubst %,build/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 .PHONY: lint lint-format lint-tidy lint-layers lint-scripts format

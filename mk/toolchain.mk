@@ -28,7 +28,7 @@ qemu_aarch64 := qemu-system-arm
 grub_x86_64 := grub-pc-bin grub-efi-amd64-bin
 grub_aarch64 := grub-efi-arm64-bin
 
-PACKAGES_build := clang-19 lld-19 llvm-19 libc6-dev libgcc-s1 gcc perl dpkg-dev xz-utils debian-archive-keyring
+PACKAGES_build := clang-19 lld-19 llvm-19 libc6-dev libgcc-s1 gcc perl tcl dpkg-dev xz-utils debian-archive-keyring
 PACKAGES_run := $(qemu_$(HOST_ARCH)) mosquitto-clients
 PACKAGES_test := $(qemu_x86_64) $(qemu_aarch64) qemu-efi-aarch64 ovmf libclang-rt-19-dev libcmocka-dev \
     python3-pytest python3-pytest-xdist python3-cryptography python3-paho-mqtt mosquitto mosquitto-clients \

@@ -2,8 +2,9 @@
  *
  * The broker sends changes, and closes a group of them with NOTE_COMMIT. Groups become durable in order,
  * each wholly or not at all; all that are closed when the store turns to them share one flush. So close
- * a group in each turn that changed anything. The store keeps a group in memory until it is committed,
- * and the broker bounds that by pausing publishers. A few MiB keep the store busy.
+ * a group in each turn in which something waits for one. A commit takes at least a block of the telemetry
+ * log, so let records that nothing waits for gather for a second. The store keeps a group in memory until
+ * it is committed, and the broker bounds that by pausing publishers. A few MiB keep the store busy.
  *
  * A group that cannot be committed is never dropped. It waits, with those behind it, until their deletions
  * or a larger disk make room, or the disk works again. Only STORE_FAILED discards changes.
@@ -38,7 +39,7 @@ struct store_status {
  * A scan sees every group that was closed before it, unless those cannot be committed, and may see later ones. */
 struct store_scan {
     uint64_t tag;       /* the broker's own */
-    uint32_t max_bytes; /* it ends with the row that reaches this, or about 170 KiB if that is less */
+    uint32_t max_bytes; /* it ends with the row that reaches this, or before the one that would pass 316 KiB */
     bool with_messages; /* a row that holds a message is preceded by that message's row of TABLE_MESSAGES */
     struct row_range range;
 };

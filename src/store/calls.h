@@ -6,11 +6,17 @@
  */
 #pragma once
 
+#include "base/reader.h"
 #include "store/sandbox.h"
 
 /* The end of each database page is not SQLite's. In the WAL it holds the frame's header, and in every
  * region its last 8 bytes are the checksum, which the store adds and checks. The worker reads zeros there. */
 #define PAGE_RESERVED_SIZE 32
+
+/* In the first page ("Database File Format", section 1.3). These versions are those of a file with no WAL. */
+#define SQLITE_HEADER_VERSIONS   18
+#define SQLITE_HEADER_PAGE_COUNT 28
+#define SQLITE_VERSIONS_PLAIN    0x0101
 
 #define WINDOW_HEAD_SIZE  (4 * KIB)
 #define WINDOW_READ_SIZE  (64 * KIB)
@@ -66,6 +72,25 @@ enum apply_pass {
 
 /* In `data`, a change or a row is a le32 size, a u8 note type, and that note's body. */
 #define ITEM_HEADER_SIZE 5
+
+struct item {
+    uint8_t type; /* enum note_type */
+    struct bytes body;
+};
+
+static inline void write_item_header(struct writer *out, uint8_t type, size_t body_size)
+{
+    write_le32(out, (uint32_t)body_size);
+    write_u8(out, type);
+}
+
+static inline struct item read_item(struct reader *in)
+{
+    uint32_t size = read_le32(in);
+    uint8_t type = read_u8(in);
+
+    return (struct item){type, read_bytes(in, size)};
+}
 
 struct job {
     uint32_t type; /* enum job_type */
