@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tool/backlog.h"
 #include "tool/files.h"
 #include "tool/hint.h"
 #include "tool/qemu.h"
@@ -135,6 +136,8 @@ static void end_line(struct vm *vm)
 {
     struct bytes line = writer_bytes(&vm->line);
 
+    if (bytes_start_with(line, BYTES_OF("config: fingerprint"))) /* before anyone is told to connect */
+        backlog_widen(vm->qemu);
     if (bytes_start_with(line, BYTES_OF("KEELMQ READY"))) {
         fputs(vm->hint, stdout);
         vm->hint = "";

@@ -6,6 +6,7 @@ Memory is measured from outside, as the number of retained messages that the bro
 import contextlib
 import socket
 import ssl
+import subprocess
 import threading
 
 import pytest
@@ -150,6 +151,11 @@ def test_handshakes_that_go_silent_keep_nobody_out(broker):
     broker.connect("device-1").ping()
 
 
+def test_the_port_has_room_for_clients_that_connect_together(broker):
+    listing = subprocess.check_output(["ss", "-Hltn4", f"sport = {broker.folder.ports['tls']}"], text=True)
+    assert int(listing.split()[2]) >= 128
+
+
 def test_established_client_is_served_through_a_reconnect_storm(start):
     broker = start()
     established = broker.connect().subscribe("heartbeat")
@@ -162,10 +168,7 @@ def test_established_client_is_served_through_a_reconnect_storm(start):
         link.sendall(packets.connect(4))
         return links.Input(link).take(4)
 
-    devices = []
-    for _ in range(200):
-        devices.append(streams.in_background(reconnect, broker.tcp()))
-        established.ping()  # by when QEMU, whose backlog is 1, has accepted
+    devices = [streams.in_background(reconnect, broker.tcp()) for _ in range(512)]
     storm.set()
 
     finished_at_beats = set()
