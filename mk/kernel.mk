@@ -1,9 +1,11 @@
-# The kernels: build/kernel-ARCH, and build/test-kernel-ARCH, which runs tests/kernel in place of the broker.
+# The kernels: build/kernel-ARCH, and two for tests. build/test-kernel-ARCH runs tests/kernel in place of the broker,
+# and build/faulty-kernel-ARCH has the worker that misbehaves when it is told to.
 #
-# Each is made from an ELF file with symbols, kept as build/ARCH/kernel.elf or build/ARCH/test-kernel.elf.
+# Each is made from an ELF file with symbols, such as build/ARCH/kernel.elf.
 
+KERNEL_KINDS := kernel test-kernel faulty-kernel
 KERNELS := $(ARCHES:%=build/kernel-%)
-TEST_KERNELS := $(ARCHES:%=build/test-kernel-%)
+TEST_KERNELS := $(ARCHES:%=build/test-kernel-%) $(ARCHES:%=build/faulty-kernel-%)
 
 # Where a loader that does not choose for itself puts the image.
 LOAD_ADDRESS_x86_64 := 0x100000
@@ -36,12 +38,14 @@ $(call objects,$1,$(filter %.c,$(call sources,kernel/arch/$1)) kernel/core.c ker
 $$(KERNEL_OBJECTS_$1): mk/kernel.mk
 build/$1/kernel.elf: $(call objects,$1,kernel/serve.c)
 build/$1/test-kernel.elf: $(call objects,$1,$(call sources,tests/kernel))
+build/$1/faulty-kernel.elf: $(call objects,$1,kernel/serve.c tests/worker/impatience.c)
+build/$1/faulty-kernel.elf: private KIND_LDFLAGS := --wrap=user_sandbox_init
 
-build/$1/kernel.elf build/$1/test-kernel.elf: $$(KERNEL_OBJECTS_$1) kernel/image.ld
+$(KERNEL_KINDS:%=build/$1/%.elf): $$(KERNEL_OBJECTS_$1) kernel/image.ld
 	$$(call quiet,LD)ld.lld-19 $(KERNEL_LDFLAGS) --defsym=image_load_address=$(LOAD_ADDRESS_$1) -T kernel/image.ld \
-	    $$(filter %.o,$$^) $(call openssl_libraries,$1) build/deps/$1/musl/lib/libc.a -o $$@
+	    $$(KIND_LDFLAGS) $$(filter %.o,$$^) $(call openssl_libraries,$1) build/deps/$1/musl/lib/libc.a -o $$@
 
-build/kernel-$1 build/test-kernel-$1: build/%-$1: build/$1/%.elf
+$(KERNEL_KINDS:%=build/%-$1): build/%-$1: build/$1/%.elf
 	$$(call quiet,IMAGE)$(OBJCOPY) $(OBJCOPY_FLAGS_$1) $$< $$@
 endef
 $(foreach arch,$(ARCHES),$(eval $(call kernel_rules,$(arch))))

@@ -11,13 +11,13 @@ options=(
 )
 
 build() {
-    # With double for long double, aarch64 needs no arithmetic from the compiler's run-time library.
     local flags=(-O2 -fPIE -ffunction-sections -fdata-sections -fstack-protector-strong -DLONGDOUBLE_TYPE=double)
 
     if [ "$target" != host ]; then
         flags+=(--target="$target-unknown-none-elf" -nostdlibinc -isystem "$siblings/musl/include")
     fi
-    [ "$target" != aarch64 ] || flags+=(-mbranch-protection=standard)
+    # A long double of 128 bits, even as a literal, would need arithmetic from the compiler's run-time library.
+    [ "$target" != aarch64 ] || flags+=(-mbranch-protection=standard -Xclang -mlong-double-64)
 
     sh "$source/configure" --disable-tcl CC="$CC"
     make sqlite3.c

@@ -4,6 +4,8 @@
  * unless it has committed nothing since it started: so the replay succeeds. "keelmq-fault:always:KIND"
  * spares no replay. "wild-write" may be followed by "@", an address in hexadecimal, and ";".
  */
+#include "tests/worker/faults.h"
+
 #include "base/text.h"
 #include "worker/calls.h"
 #include "worker/platform.h"
@@ -39,8 +41,9 @@ static void execute_badly(struct bytes argument)
 static void loop_endlessly(struct bytes argument)
 {
     (void)argument;
+    window->call.number = CALL_LOOPING;
     for (;;)
-        __asm__ volatile("");
+        __asm__ volatile("" : : : "memory");
 }
 
 static void lie(struct call call)
