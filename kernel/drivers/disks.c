@@ -33,7 +33,7 @@ static bool consider(struct search *search, struct virtio_disk *disk)
 
     if (finding == STORE_FOUND_UNREADABLE) {
         search->unread = disk->requests->device->name;
-    } else if (finding != STORE_FOUND_OURS) {
+    } else if (finding == STORE_FOUND_BLANK || finding == STORE_FOUND_FOREIGN) {
         log_info(disks->env->log, "disk: leaving %s alone: it %s", disk->name,
                  finding == STORE_FOUND_BLANK ? "is blank" : "has no KeelMQ partition");
     } else if (!disks->ours) {

@@ -1,5 +1,6 @@
 #include "store/layout.h"
 
+#include "base/text.h"
 #include "store/gpt.h"
 
 #define BOOT_PARTITION_SIZE (40 * MIB)
@@ -108,6 +109,13 @@ static void name_stranger(struct volume *volume, uint64_t disk_size)
     }
 }
 
+/* As the first table does when it is damaged, or is for sectors of the other size. */
+static bool names_data_partition(struct volume *volume, uint64_t disk_size)
+{
+    return disk_size >= MIB && volume_read_disk(volume, 0, volume->scratch, BLOCK_SIZE_MAX) &&
+           text_find(BYTES(volume->scratch, BLOCK_SIZE_MAX), BYTES(data_type, sizeof data_type)) < BLOCK_SIZE_MAX;
+}
+
 static enum store_finding probe_without_table(struct volume *volume, uint64_t size)
 {
     enum outcome outcome = size >= MIB ? expect_blank(volume, size) : OUTCOME_DAMAGED;
@@ -116,7 +124,7 @@ static enum store_finding probe_without_table(struct volume *volume, uint64_t si
         volume_fail(volume, "it has only %llu bytes", (unsigned long long)size);
     if (outcome == OUTCOME_DAMAGED) {
         name_stranger(volume, size);
-        return STORE_FOUND_FOREIGN;
+        return names_data_partition(volume, size) ? STORE_FOUND_TRACES : STORE_FOUND_FOREIGN;
     }
     if (outcome != OUTCOME_OK)
         return STORE_FOUND_UNREADABLE;

@@ -35,7 +35,8 @@ enum store_mode {
 };
 
 enum store_finding {
-    STORE_FOUND_OURS, /* it has our partition, though that may be damaged or newer */
+    STORE_FOUND_OURS,   /* it has our partition, though that may be damaged or newer */
+    STORE_FOUND_TRACES, /* no partition table can be read, but what is left of one names our partition */
     STORE_FOUND_BLANK,
     STORE_FOUND_FOREIGN,
     STORE_FOUND_UNREADABLE,
