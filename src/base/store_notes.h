@@ -18,7 +18,7 @@ enum store_state {
     STORE_LOADING, /* until the first status */
     STORE_READY,
     STORE_FULL,    /* refuse what would add rows. Groups still commit while a reserve lasts. */
-    STORE_FAILING, /* the disk gives errors; the store tries again each second */
+    STORE_FAILING, /* the disk gives errors; commits and scans wait, and are tried each second */
     STORE_FAILED,  /* until the next boot. Nothing more is committed, and scans fail. */
 };
 

@@ -5,6 +5,7 @@
 
 #define CHECKPOINT_SIZE      (16 * MIB)
 #define POLL_INTERVAL_S      1
+#define RETRY_INTERVAL_S     60
 #define SETTLE_INTERVAL_S    10
 #define FIRST_BACKUP_DELAY_S 60
 #define BACKUP_PAUSE_MS      1
@@ -38,20 +39,21 @@ static enum outcome checkpoint(struct store *store)
     return database_checkpoint(&store->database);
 }
 
-enum outcome chores_grow(struct store *store)
+void chores_grow(struct store *store)
 {
     struct volume *volume = &store->volume;
     uint32_t stripes = volume->super.stripes;
 
-    if (!layout_maintain(volume))
-        return OUTCOME_IO_ERROR;
-    if (volume->super.stripes > stripes) {
+    if (!layout_maintain(volume)) {
+        log_warning(store->env->log, "store: %s cannot be grown or mended now: %s", volume->disk->name,
+                    volume->problem);
+        again_in_s(store, CHORE_GROW, RETRY_INTERVAL_S);
+    } else if (volume->super.stripes > stripes) {
         log_info(store->env->log, "store: %s has grown to %llu MiB", volume->disk->name,
                  (unsigned long long)(volume->disk_size / MIB));
         store->database.is_open = false;
         store->may_fit_now = true;
     }
-    return OUTCOME_OK;
 }
 
 static enum outcome watch_size(struct store *store)
@@ -61,7 +63,9 @@ static enum outcome watch_size(struct store *store)
                     superblock_stripes_in(&volume->super, volume->partition_size) > volume->super.stripes;
 
     again_in_s(store, CHORE_GROW, POLL_INTERVAL_S);
-    return has_room ? chores_grow(store) : OUTCOME_OK;
+    if (has_room)
+        chores_grow(store);
+    return OUTCOME_OK;
 }
 
 static bool is_purging(const struct store *store)
@@ -108,7 +112,9 @@ static enum outcome back_up(struct store *store)
 {
     enum outcome outcome = database_back_up(&store->database);
 
-    if (store->database.is_backing_up || outcome == OUTCOME_IO_ERROR || outcome == OUTCOME_FAILED)
+    if (outcome == OUTCOME_IO_ERROR || outcome == OUTCOME_FAILED)
+        again_in_s(store, CHORE_BACKUP, RETRY_INTERVAL_S);
+    else if (store->database.is_backing_up)
         again_in_us(store, CHORE_BACKUP, BACKUP_PAUSE_MS * US_PER_MS);
     else
         again_in_s(store, CHORE_BACKUP, store->config->storage.backup_interval_s);

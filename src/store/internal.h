@@ -67,7 +67,9 @@ struct store {
     uint32_t faults;
     unsigned faults_in_a_row;
 
+    unsigned scan_errors; /* that the oldest scan has met */
     struct store_status told;
+    bool is_silent;
 
     struct instant chores_due[CHORE_COUNT];
     unsigned next_chore;
@@ -94,7 +96,7 @@ struct instant chores_deadline(const struct store *store);
 MUST_USE enum outcome chores_run(struct store *store);
 
 /* Follows a disk that has grown. That closes the database, for a new worker to find it larger. */
-MUST_USE enum outcome chores_grow(struct store *store);
+void chores_grow(struct store *store);
 
 /* Leaves on the disk what tells later damage from a power cut. */
 MUST_USE enum outcome chores_settle(struct store *store);

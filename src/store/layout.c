@@ -271,13 +271,24 @@ static bool write_mark(struct volume *volume, struct bytes mark)
     return volume_write_disk(volume, MARK_OFFSET, volume->scratch, volume->super.block_size) && volume_flush(volume);
 }
 
+/* A torn write leaves garbage, so neither the mark nor the zeros around it are written if they are there. */
+static bool begin_format(struct volume *volume)
+{
+    enum outcome outcome = expect_torn_format(volume);
+
+    if (outcome != OUTCOME_DAMAGED)
+        return outcome == OUTCOME_OK;
+    outcome = expect_empty_gap(volume, BLOCK_SIZE_MAX);
+    if (outcome == OUTCOME_DAMAGED)
+        outcome = io_outcome(volume_zero_disk(volume, 0, MIB) && volume_flush(volume));
+    return outcome == OUTCOME_OK && write_mark(volume, BYTES_OF(MARK));
+}
+
 /* So that nothing that was here before is taken for boot code, a file system or reserved state. */
 static bool erase_beginnings(struct volume *volume)
 {
     uint32_t chunk_size = volume->super.chunk_size;
-    size_t after_mark = MARK_OFFSET + volume->super.block_size;
-    bool done = volume_zero_disk(volume, 0, MARK_OFFSET) && volume_zero_disk(volume, after_mark, MIB - after_mark) &&
-                volume_zero_disk(volume, chunk_size, BLOCK_SIZE_MAX) &&
+    bool done = volume_zero_disk(volume, 0, BLOCK_SIZE_MAX) && volume_zero_disk(volume, chunk_size, BLOCK_SIZE_MAX) &&
                 volume_zero_disk(volume, 2 * chunk_size, BLOCK_SIZE_MAX);
 
     for (unsigned chunk = 1; done && chunk < FIXED_CHUNKS; chunk += 2)
@@ -323,7 +334,7 @@ bool layout_format(struct volume *volume, unsigned telemetry_shares)
     gpt_add(&gpt, volume, efi_type, "EFI system", 2 * chunk_size, boot_size);
     gpt_add(&gpt, volume, data_type, "KeelMQ", volume->partition_offset, volume->partition_size);
 
-    return write_mark(volume, BYTES_OF(MARK)) && erase_beginnings(volume) && volume_save(volume, *super) &&
+    return begin_format(volume) && erase_beginnings(volume) && volume_save(volume, *super) &&
            gpt_write_backup(&gpt, volume) && gpt_write_primary(&gpt, volume) && write_mark(volume, NO_BYTES);
 }
 

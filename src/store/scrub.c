@@ -59,8 +59,8 @@ uint64_t scrub_step(struct store *store)
         if (size > 0)
             return size;
     }
-    if (!layout_check(&store->volume) && chores_grow(store) != OUTCOME_OK)
-        volume_report_damage(&store->volume);
+    if (!layout_check(&store->volume))
+        chores_grow(store);
     *scrub = (struct scrub){0};
     return 0;
 }

@@ -5,6 +5,7 @@
 #define SQUEEZE_INTERVAL_MS 100
 #define MEMORY_WAIT_MS      10
 #define FAULT_PERIOD_S      60
+#define SCAN_ERRORS_MAX     3
 #define SCANS_PER_TURN      16
 #define INTAKE_PER_TURN     (4 * MIB)
 
@@ -51,13 +52,12 @@ static void flush_notes(struct store *store)
         store->host->wake_broker(store->host);
 }
 
-/* An answer is never left half sent, so this waits for memory. It gives up only when the store is stopping. */
+/* An answer is never left half sent, so this waits for memory. A store that is stopping falls silent instead. */
 static void send_surely(struct store *store, enum note_type type, struct bytes body)
 {
-    while (!channel_send(store->to_broker, type, (struct handle){0}, body)) {
+    while (!store->is_silent && !channel_send(store->to_broker, type, (struct handle){0}, body)) {
         flush_notes(store);
-        if (!store->host->wait(store->host, instant_plus_ms(store->env->now, MEMORY_WAIT_MS)))
-            return;
+        store->is_silent = !store->host->wait(store->host, instant_plus_ms(store->env->now, MEMORY_WAIT_MS));
     }
 }
 
@@ -215,6 +215,7 @@ static void end_scan(struct store *store, enum scan_result result)
 
     send_surely(store, NOTE_SCAN_END, BYTES(&end, sizeof end));
     backlog_drop(&store->scans, store->env->heap, store->scans.first + 1);
+    store->scan_errors = 0;
 }
 
 static bool rows_are_sound(struct bytes rows, const struct store_scan *scan)
@@ -249,6 +250,10 @@ static enum outcome answer_scan(struct store *store)
         end_scan(store, SCAN_FAILED);
         return OUTCOME_OK;
     }
+
+    /* One bad sector must not hold up every scan behind this one. */
+    if (outcome == OUTCOME_IO_ERROR && ++store->scan_errors == SCAN_ERRORS_MAX)
+        end_scan(store, SCAN_FAILED);
     if (outcome != OUTCOME_OK)
         return outcome;
 

@@ -46,6 +46,17 @@ static void loop_endlessly(struct bytes argument)
         __asm__ volatile("" : : : "memory");
 }
 
+/* Linux's getpid, which the child process is not allowed. */
+static void call_linux(struct bytes argument)
+{
+    (void)argument;
+#if defined(__x86_64__)
+    __asm__ volatile("mov $39, %%eax; syscall" : : : "rax", "rcx", "r11", "memory");
+#else
+    __asm__ volatile("mov x8, 172; svc 0" : : : "x0", "x8", "memory");
+#endif
+}
+
 static void lie(struct call call)
 {
     window->call = call;
@@ -84,7 +95,7 @@ static const struct {
 } faults[] = {
     {"wild-write", write_wildly},       {"bad-instruction", execute_badly}, {"endless-loop", loop_endlessly},
     {"lying-length", lie_about_length}, {"lying-offset", lie_about_offset}, {"lying-result", lie_about_result},
-    {"after-commit", die_after_commit},
+    {"after-commit", die_after_commit}, {"linux-call", call_linux},
 };
 
 static void look_for_fault(struct bytes changes)

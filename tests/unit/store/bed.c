@@ -235,6 +235,15 @@ void bed_publish(struct bed *bed, uint64_t number, size_t size)
     require(store_send_telemetry(&bed->to_store, &record));
 }
 
+uint64_t bed_position(const struct store_description *disk, enum region region, uint64_t offset)
+{
+    uint64_t shares = region == REGION_TELEMETRY ? disk->telemetry_shares : 1;
+    uint64_t index = offset / disk->chunk_size;
+    uint64_t chunk = 7 + index / shares * (4 + disk->telemetry_shares) + region + index % shares;
+
+    return disk->partition_offset + chunk * disk->chunk_size + offset % disk->chunk_size;
+}
+
 static bool note_record(void *context, const struct telemetry *record)
 {
     struct bed_history *history = context;

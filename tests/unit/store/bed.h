@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "linux/sandbox.h"
-#include "store/offline.h"
+#include "store/superblock.h"
 #include "tests/unit/store/model_disk.h"
 #include "tests/unit/support/fake_env.h"
 #include "tests/unit/support/test.h"
@@ -72,6 +72,9 @@ struct row_range bed_queue_range(int64_t session, int64_t first, int64_t last);
 
 /* A publish of the pattern for `number`, dated now, whose topic is that number. */
 void bed_publish(struct bed *bed, uint64_t number, size_t size);
+
+/* Where a byte of a region is on the disk, worked out as docs/disk-format.md says. */
+uint64_t bed_position(const struct store_description *disk, enum region region, uint64_t offset);
 
 struct bed_history {
     uint64_t first;

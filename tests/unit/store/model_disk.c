@@ -178,7 +178,7 @@ static bool disk_read(struct disk *disk, uint64_t offset, void *to, size_t size)
     require((offset | size) % disk->sector_size == 0 && offset + size <= model->size);
     model->read_bytes += size;
     model_disk_peek(model, offset, to, size);
-    return !model->fails_reads;
+    return !model->fails_reads && (model->bad_offset == 0 || model->bad_offset - offset >= size);
 }
 
 /* With no bytes to write, it is a discard. */

@@ -17,6 +17,7 @@ struct model_disk {
     /* A test may set these at any time. */
     uint64_t size;
     bool ignores_flushes;
+    uint64_t bad_offset; /* if above 0, a read that includes it fails */
     bool fails_reads;
     bool fails_writes;
     bool fails_flushes;                            /* and then loses what a power cut might */

@@ -327,6 +327,27 @@ TEST(a_disk_that_cannot_be_read_is_not_taken_for_damaged)
     end();
 }
 
+TEST(a_scan_that_keeps_meeting_a_bad_sector_fails_and_the_next_is_served)
+{
+    struct store_description disk;
+
+    begin();
+    bed_enqueue(&bed, 1, 1, ROW_PART_SIZE);
+    require(bed_commit(&bed) && bed_boot(&bed));
+    bed_put(&bed, (struct row){TABLE_COUNTERS, {TEXT("starts a new WAL"), NUMBER(1)}});
+    require(bed_commit(&bed));
+    store_describe(bed.store, &disk);
+    model.bad_offset = bed_position(&disk, REGION_DATABASE, bed.status.database_used_bytes - 1);
+
+    require(store_send_scan(&bed.to_store, &(struct store_scan){.tag = 7, .range.table = TABLE_MESSAGES}));
+    bed_run_for_s(&bed, 5);
+    assert_int_equal(bed.scan_end.tag, 7);
+    assert_int_equal(bed.scan_end.result, SCAN_FAILED);
+    assert_int_equal(bed_count(&bed, TABLE_QUEUE), 1);
+    model.bad_offset = 0;
+    end();
+}
+
 TEST(no_failed_allocation_loses_a_note)
 {
     begin();
