@@ -10,7 +10,7 @@ include mk/host.mk
 include mk/kernel.mk
 include mk/test.mk
 include mk/sim.mk
-include mk/goodput.mk
+include mk/bench.mk
 include mk/lint.mk
 
 .PHONY: all run clean help

@@ -8,48 +8,24 @@ import contextlib
 import socket
 import statistics
 import struct
-import subprocess
-import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 
 from tests.system.testbed.namespace import Namespace
-from tests.system.testbed.site import TAP, DistantHost, Site, qemu_command
+from tests.system.testbed.site import DistantHost, Site
 
-BUILD = Path(__file__).resolve().parents[1] / "build"
+from .rig import BROKER, CONNACK, CONNECT, NEARBY, running_broker
+
 LOSS_PERCENTS = (0, 0.1, 0.5, 2)
 WARM_UP_S = 1
 TIMEOUT_S = 60
 TCP_CONGESTION = 13  # from <netinet/tcp.h>
 
-NEARBY, BROKER, DISTANT = "192.0.2.1", "192.0.2.2", "192.0.2.100"
+DISTANT = "192.0.2.100"
 PORT = 1883
-CONFIG = f"""
-[network]
-mode = "static"
-address = "{BROKER}/24"
-gateway = "{NEARBY}"
 
-[tls]
-cert = "server.pem"
-key = "server.key"
-client_ca = "ca.pem"
-
-[plain]
-enabled = true
-allow_from = ["192.0.2.0/24"]
-auth = "anonymous"
-
-[[acl]]
-who = "*"
-publish = ["#"]
-subscribe = ["#"]
-"""
-
-# MQTT 3.1.1: a clean session with no client id, the topic "g", and a QoS 0 message of 4,096 bytes in all.
-CONNECT, CONNACK = b"\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00", b"\x20\x02\x00\x00"
+# MQTT 3.1.1: the topic "g", and a QoS 0 message of 4,096 bytes in all.
 SUBSCRIBE, SUBACK = b"\x82\x06\x00\x01\x00\x01g\x00", b"\x90\x03\x00\x01\x00"
 PUBLISH = b"\x30\xfd\x1f\x00\x01g" + bytes(4090)
 
@@ -118,26 +94,6 @@ def measure(flow: Flow, distant: DistantHost, loss_percent: float, seed: int, se
         sender.join()
     time.sleep(WARM_UP_S)  # for the link and the broker to empty
     return goodput
-
-
-@contextlib.contextmanager
-def running_broker(site: Site, arch: str | None) -> Iterator[None]:
-    with tempfile.TemporaryDirectory() as temporary:
-        config = Path(temporary) / "broker/keelmq.toml"
-        blob = config.with_suffix(".blob")
-        subprocess.run([BUILD / "keelmq", "init", config.parent], check=True, stdout=subprocess.DEVNULL)
-        config.write_text(CONFIG)
-        subprocess.run([BUILD / "keelmq", "config", "pack", config, "-o", blob], check=True, stdout=subprocess.DEVNULL)
-        command = [str(BUILD / "keelmq"), "serve", str(config), "--tap", TAP, "--threads", "1"]
-        if arch:
-            command = qemu_command(arch, 1, BUILD / f"kernel-{arch}", blob)
-        with subprocess.Popen([*site.prefix, *command], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as broker:
-            try:
-                if not any(line.startswith(b"KEELMQ READY") for line in broker.stdout or []):
-                    raise OSError("the broker did not start")
-                yield
-            finally:
-                broker.kill()
 
 
 def main() -> None:
