@@ -12,7 +12,7 @@ include mk/worker.mk
 include mk/sandbox.mk
 include mk/test.mk
 include mk/sim.mk
-include mk/goodput.mk
+include mk/bench.mk
 include mk/lint.mk
 
 .PHONY: all run clean help
