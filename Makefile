@@ -8,9 +8,11 @@ MAKEFLAGS += --no-builtin-rules --jobs=$(shell nproc)
 include mk/toolchain.mk
 include mk/host.mk
 include mk/kernel.mk
+include mk/worker.mk
+include mk/sandbox.mk
 include mk/test.mk
 include mk/sim.mk
-include mk/goodput.mk
+include mk/bench.mk
 include mk/lint.mk
 
 .PHONY: all run clean help

@@ -6,18 +6,18 @@ series=3.46
 options=(
     OS_OTHER=1 THREADSAFE=0 ZERO_MALLOC ENABLE_MEMSYS5 TEMP_STORE=3 DQS=0 DEFAULT_MEMSTATUS=0
     DEFAULT_LOCKING_MODE=1 DEFAULT_WAL_AUTOCHECKPOINT=0 DEFAULT_PCACHE_INITSZ=0 MAX_MMAP_SIZE=0 UNTESTABLE
-    OMIT_{AUTOINIT,AUTHORIZATION,COMPILEOPTION_DIAGS,COMPLETE,DATETIME_FUNCS,DECLTYPE,DEPRECATED,DESERIALIZE}
+    OMIT_{AUTOINIT,AUTHORIZATION,COMPILEOPTION_DIAGS,COMPLETE,DECLTYPE,DEPRECATED,DESERIALIZE}
     OMIT_{GET_TABLE,INCRBLOB,JSON,LOAD_EXTENSION,LOCALTIME,PROGRESS_CALLBACK,SHARED_CACHE,TCL_VARIABLE,TRACE,UTF16}
 )
 
 build() {
-    # With double for long double, aarch64 needs no arithmetic from the compiler's run-time library.
     local flags=(-O2 -fPIE -ffunction-sections -fdata-sections -fstack-protector-strong -DLONGDOUBLE_TYPE=double)
 
     if [ "$target" != host ]; then
         flags+=(--target="$target-unknown-none-elf" -nostdlibinc -isystem "$siblings/musl/include")
     fi
-    [ "$target" != aarch64 ] || flags+=(-mbranch-protection=standard)
+    # A long double of 128 bits, even as a literal, would need arithmetic from the compiler's run-time library.
+    [ "$target" != aarch64 ] || flags+=(-mbranch-protection=standard -Xclang -mlong-double-64)
 
     sh "$source/configure" --disable-tcl CC="$CC"
     make sqlite3.c

@@ -6,6 +6,7 @@ Memory is measured from outside, as the number of retained messages that the bro
 import contextlib
 import socket
 import ssl
+import subprocess
 import threading
 
 import pytest
@@ -17,6 +18,7 @@ SETTINGS = OPEN_PLAIN
 GUEST_MEMORY_MIB = 32
 PROCESS_MEMORY_MIB = 16
 BALLAST_BYTES = 32 << 10
+SUBSCRIBER_BUFFER_BYTES = 2 << 20  # 1 MiB that waits, what is on its way, and their rounding
 
 # Caches, and what each core has yet to report. Any leak in these tests is several times as much.
 SLACK_BYTES = 640 << 10
@@ -102,7 +104,7 @@ def test_expired_messages_are_swept_with_nobody_asking(broker):
 
 def test_subscriber_that_never_reads_holds_little(broker):
     publisher = broker.connect(listener="plain")
-    with memory_unchanged(broker, SLACK_BYTES + (1 << 20)):
+    with memory_unchanged(broker, SUBSCRIBER_BUFFER_BYTES + SLACK_BYTES):
         broker.open(listener="plain", receive_buffer=4096).connect().subscribe("unread")
         streams.publish_numbered(publisher, "unread", 1000, size=BALLAST_BYTES)
         publisher.ping()
@@ -149,6 +151,11 @@ def test_handshakes_that_go_silent_keep_nobody_out(broker):
     broker.connect("device-1").ping()
 
 
+def test_the_port_has_room_for_clients_that_connect_together(broker):
+    listing = subprocess.check_output(["ss", "-Hltn4", f"sport = {broker.folder.ports['tls']}"], text=True)
+    assert int(listing.split()[2]) >= 128
+
+
 def test_established_client_is_served_through_a_reconnect_storm(start):
     broker = start()
     established = broker.connect().subscribe("heartbeat")
@@ -161,10 +168,7 @@ def test_established_client_is_served_through_a_reconnect_storm(start):
         link.sendall(packets.connect(4))
         return links.Input(link).take(4)
 
-    devices = []
-    for _ in range(200):
-        devices.append(streams.in_background(reconnect, broker.tcp()))
-        established.ping()  # by when QEMU, whose backlog is 1, has accepted
+    devices = [streams.in_background(reconnect, broker.tcp()) for _ in range(512)]
     storm.set()
 
     finished_at_beats = set()
@@ -173,4 +177,4 @@ def test_established_client_is_served_through_a_reconnect_storm(start):
         established.publish("heartbeat", b"beat")
         assert established.message().payload == b"beat"
     assert {device.result() for device in devices} == {b"\x20\x02\x00\x00"}
-    assert finished_at_beats
+    assert finished_at_beats - {0}, "no beat came back before the storm was over"
