@@ -1,6 +1,7 @@
 #include "edge/internal.h"
 
-#define MEMORY_RETRY_MS 10
+#define MEMORY_RETRY_MS     10
+#define BUSY_TURNS_PER_STEP 8
 
 /* Expiring a timer may close a connection, so a great many at once are spread over turns. */
 #define TIMERS_PER_TURN 256
@@ -138,9 +139,12 @@ static void step_first(struct edge *edge, struct list *queue, void (*step)(struc
         connection_end_of_input(edge, connection);
 }
 
-void edge_run(struct edge *edge)
+void edge_run(struct edge *edge, bool transport_is_busy)
 {
     run_timers(edge);
+    if (transport_is_busy && ++edge->busy_turns < BUSY_TURNS_PER_STEP)
+        return;
+    edge->busy_turns = 0;
     step_first(edge, list_is_empty(&edge->handshakes_begun) ? &edge->handshakes_new : &edge->handshakes_begun,
                arrival_step_handshake);
     step_first(edge, &edge->passwords, login_step_password);

@@ -58,8 +58,9 @@ void edge_set_transport(struct edge *edge, struct transport *transport);
 /* Frees every connection, and tells neither the transport nor the broker. */
 void edge_destroy(struct edge *edge);
 
-/* Runs the timers, and one step each of a handshake and of a password check. */
-void edge_run(struct edge *edge);
+/* Runs the timers, and one step each of a handshake and of a password check. A step costs as much as
+ * hundreds of frames, so while the transport is busy only one turn in a few has one. */
+void edge_run(struct edge *edge, bool transport_is_busy);
 
 void edge_take_note(struct edge *edge, const struct note *note);
 

@@ -108,6 +108,7 @@ struct edge {
     struct list handshakes_begun; /* these go first: finishing one frees more than starting one */
     struct list handshakes_new;
     struct list passwords;
+    unsigned busy_turns; /* since these last had a step */
 
     struct edge_counters counters;
     struct log_limit log_limit;

@@ -117,7 +117,7 @@ bool node_core_turn(struct node_core *core)
 
     worked = receive(core);
     flush_routes(core); /* before a handshake step can keep the other cores waiting */
-    edge_run(core->edge);
+    edge_run(core->edge, worked);
     if (core->broker) {
         flush_routes(core);
         worked |= drain_routes(core, ROUTE_TO_BROKER);

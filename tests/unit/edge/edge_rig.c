@@ -126,7 +126,7 @@ static void take_note(const struct note *note)
 static void settle(void)
 {
     do {
-        edge_run(rig->edge);
+        edge_run(rig->edge, true);
         edge_flush(rig->edge);
         channel_flush(&rig->channel);
         for (const struct note *note; (note = channel_receive(&rig->channel));)
