@@ -163,7 +163,7 @@ bool node_core_turn(struct node_core *core)
 
     worked = receive(core);
     flush_routes(core); /* before a handshake step can keep the other cores waiting */
-    edge_run(core->edge);
+    edge_run(core->edge, worked);
     if (core->broker) {
         flush_routes(core);
         worked |= run_broker(core);
