@@ -29,6 +29,7 @@ enum flag_id {
     FLAG_ARCH,
     FLAG_CPUS,
     FLAG_MEM,
+    FLAG_DISK,
     FLAG_KERNEL,
     FLAG_PASSPHRASE_FILE,
     FLAG_PASSPHRASE_ENV,

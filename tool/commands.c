@@ -29,6 +29,8 @@ const struct flag flags[FLAG_COUNT] = {
     [FLAG_CPUS] = {"--cpus", "N", .help = "virtual CPUs (default: 1)", .min = 1, .max = MAX_CORES},
     [FLAG_MEM] = {"--mem", "MIB", .help = "memory in MiB (default: 256 for vm, half of this computer's for serve)",
                   .min = 8, .max = 1024 * 1024},
+    [FLAG_DISK] = {"--disk", "FILE",
+                   .help = "keep state on this disk; a missing file is made (default: in memory only)"},
     [FLAG_KERNEL] = {"--kernel", "FILE", .help = "the kernel to boot (default: the one that came with this tool)"},
     [FLAG_PASSPHRASE_FILE] = {"--passphrase-file", "FILE",
                               .help = "its first line is the passphrase of encrypted keys"},
@@ -53,7 +55,7 @@ const struct command commands[] = {
     {"vm", "CONFIG", "Boot the kernel in QEMU, with its ports on 127.0.0.1", vm_run,
      .flags = WITH(ARCH) | WITH(CPUS) | WITH(MEM) | WITH(KERNEL) | WITH_PASSPHRASE, .passes_on = "QEMU-ARGUMENTS"},
     {"serve", "CONFIG", "Run the broker as a Linux process", serve_command_run,
-     .flags = WITH(THREADS) | WITH(BIND) | WITH(TAP) | WITH(MEM) | WITH_PASSPHRASE},
+     .flags = WITH(THREADS) | WITH(BIND) | WITH(TAP) | WITH(MEM) | WITH(DISK) | WITH_PASSPHRASE},
 };
 
 const size_t command_count = ARRAY_SIZE(commands);

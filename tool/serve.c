@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 
 #include "tool/hint.h"
+#include "tool/missing_disk.h"
 
 /* Where a client on this computer finds the broker. */
 static struct address reachable_address(const struct serve_options *options)
@@ -21,6 +22,7 @@ enum exit_code serve_command_run(struct tool *tool)
         .threads = tool_flag_number(tool, FLAG_THREADS, 1),
         .has_bind = tool_has_flag(tool, FLAG_BIND),
         .tap = tool_flag(tool, FLAG_TAP, NULL),
+        .disk = tool_flag(tool, FLAG_DISK, NULL),
         .memory_bytes = tool_flag_number(tool, FLAG_MEM, 0) * MIB,
     };
     const char *bind = tool_flag(tool, FLAG_BIND, "");
@@ -37,7 +39,7 @@ enum exit_code serve_command_run(struct tool *tool)
         return EXIT_FAILED;
     address = reachable_address(&options);
     options.greeting = options.tap ? NULL : hint_for(tool, &loaded, &address);
-    served = serve_run(loaded.config, &options);
+    served = (!options.disk || missing_disk_make(options.disk)) && serve_run(loaded.config, &options);
     load_free(tool, &loaded);
     return served ? EXIT_DONE : EXIT_FAILED;
 }
