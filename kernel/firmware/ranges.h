@@ -5,8 +5,9 @@
 
 #define RANGES_MAX 64
 
-/* No machine has memory or devices above this, so sums of addresses below it cannot overflow. */
-#define PHYSICAL_LIMIT (UINT64_C(1) << 46)
+/* All that four levels of page tables can name on both CPUs; UEFI puts devices that high. Sums of addresses
+ * below it cannot overflow. */
+#define PHYSICAL_LIMIT (UINT64_C(1) << 48)
 
 struct range {
     uint64_t start;

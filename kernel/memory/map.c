@@ -223,6 +223,7 @@ void map_ram(const struct machine *machine)
 
     ranges_remove(&free, image_part(image_start, image_end));
     ranges_remove(&free, range_of(0, MAP_NULL_GUARD_SIZE));
+    ranges_remove(&free, (struct range){STACKS_START, PHYSICAL_LIMIT});
     set_tables_aside(&free);
 
     for (unsigned index = 0; index < free.count; index++) {

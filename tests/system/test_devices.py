@@ -28,6 +28,9 @@ ROOT_PORTS = "-device pcie-root-port,id=empty,chassis=1 -device pcie-root-port,i
 BRIDGE = "-device pci-bridge,id=bridge,chassis_nr=1"
 RNG = "-device virtio-rng-pci"
 
+# UEFI puts 64-bit BARs near the top of what the CPU can address. This makes a BIOS put them above 2^47.
+HIGH_BARS = "-m slots=1,maxmem=200T -device pci-testdev,membar=4G"
+
 REQUIRE_HARDWARE = "entropy.require_hardware = true"
 REFUSAL = "^refusing to serve: "
 PCAP_HEADER_SIZE = 24
@@ -46,6 +49,8 @@ HARDWARE = {
         r"modern PCI device 00:\S+, MSI-X, .* MTU 1460", "virtio-rng RDRAND"),
     "x86_64-root-port": Hardware(
         f"{Q35} {ROOT_PORTS} {PCI},bus=used", r"modern PCI device 02:00\.0, MSI-X", "RDRAND"),
+    "x86_64-high-registers": Hardware(
+        f"{Q35},phys-bits=48 {HIGH_BARS} {PCI}", r"transitional PCI device 00:\S+, MSI-X", "RDRAND"),
     "x86_64-i440fx-transitional": Hardware(
         f"{I440FX} {PCI} {RNG}", r"transitional PCI device 00:\S+, MSI-X", "virtio-rng RDRAND"),
     "x86_64-i440fx-wired": Hardware(
