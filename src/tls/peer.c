@@ -56,6 +56,24 @@ static enum tls_failure explain_path(const struct tls_core *core, X509_STORE_CTX
     }
 }
 
+/* OpenSSL looks at neither the dates nor the uses of an intermediate that ends a path. */
+static bool check_last_ca(const struct tls_core *core, X509_STORE_CTX *path)
+{
+    const STACK_OF(X509) *chain = X509_STORE_CTX_get0_chain(path);
+    X509 *last = sk_X509_value(chain, sk_X509_num(chain) - 1);
+
+    if (core->env->unix_time_s < tls_unix_time(X509_get0_notBefore(last)))
+        X509_STORE_CTX_set_error(path, X509_V_ERR_CERT_NOT_YET_VALID);
+    else if (core->env->unix_time_s >= tls_unix_time(X509_get0_notAfter(last)))
+        X509_STORE_CTX_set_error(path, X509_V_ERR_CERT_HAS_EXPIRED);
+    else if (X509_check_purpose(last, X509_PURPOSE_SSL_CLIENT, sk_X509_num(chain) > 1) <= 0)
+        X509_STORE_CTX_set_error(path, X509_V_ERR_INVALID_PURPOSE);
+    else
+        return true;
+    X509_STORE_CTX_set_current_cert(path, last);
+    return false;
+}
+
 static bool is_printable(struct bytes name)
 {
     for (struct reader in = reader_of(name); in.left > 0;) {
@@ -188,7 +206,7 @@ enum tls_failure tls_peer_verify(struct tls_core *core, X509_STORE_CTX *path, st
     core->met_unreadable_key = has_unreadable_key(X509_STORE_CTX_get0_untrusted(path));
     X509_STORE_CTX_set_time(path, 0, (time_t)core->env->unix_time_s);
     X509_STORE_CTX_set_depth(path, TLS_MAX_CHAIN_LENGTH - 2); /* which counts neither end */
-    if (X509_verify_cert(path) != 1)
+    if (X509_verify_cert(path) != 1 || !check_last_ca(core, path))
         return explain_path(core, path, description);
 
     chain = X509_STORE_CTX_get0_chain(path);

@@ -160,10 +160,10 @@ static void describe(struct test_pki *pki, X509 *x509, const struct test_request
         relabel_key(x509, request->unknown_key_type);
     if (request->alternative_names)
         add_extension(x509, NID_subject_alt_name, request->alternative_names);
-    if (request->usage == TEST_USAGE_CA)
+    if (request->usage == TEST_USAGE_CA || request->usage == TEST_USAGE_CA_OF_SERVERS)
         add_extension(x509, NID_basic_constraints, "critical,CA:TRUE");
-    else
-        add_extension(x509, NID_ext_key_usage, request->usage == TEST_USAGE_SERVER ? "serverAuth" : "clientAuth");
+    if (request->usage != TEST_USAGE_CA)
+        add_extension(x509, NID_ext_key_usage, request->usage == TEST_USAGE_CLIENT ? "clientAuth" : "serverAuth");
 }
 
 static void encode(struct made *made)

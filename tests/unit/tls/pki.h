@@ -22,6 +22,7 @@ enum test_usage {
     TEST_USAGE_CLIENT,
     TEST_USAGE_SERVER,
     TEST_USAGE_CA,
+    TEST_USAGE_CA_OF_SERVERS,
 };
 
 struct test_certificate {

@@ -131,6 +131,32 @@ TEST(paths_are_built_through_intermediates_both_ways)
     tls_rig_finish(&rig);
 }
 
+TEST(the_ca_that_ends_a_path_is_held_to_its_dates_and_uses)
+{
+    tls_rig_init(&rig);
+    for (int is_root = 0; is_root <= 1; is_root++) {
+        const struct test_certificate *above = is_root ? NULL : rig.ca;
+        const struct test_certificate *brief =
+            ISSUE_CA(.name = "Brief", .issuer = above, .not_before_s = in_days(2), .not_after_s = in_days(4));
+        const struct test_certificate *web = ISSUE(.name = "Web", .issuer = above, .usage = TEST_USAGE_CA_OF_SERVERS);
+        const struct test_certificate *device = ISSUE(.name = "a", .issuer = brief);
+
+        rig.settings.client_cas = &brief->der;
+        start();
+        assert_refused(device, TLS_FAILURE_EXPIRED, "CA Brief above certificate a is not valid before");
+        fake_env_advance_ms(&rig.fake, 3 * DAY_MS);
+        assert_admitted(device, "a");
+        fake_env_advance_ms(&rig.fake, DAY_MS);
+        assert_refused(device, TLS_FAILURE_EXPIRED, "CA Brief above certificate a expired on");
+
+        rig.settings.client_cas = &web->der;
+        start();
+        assert_refused(ISSUE(.name = "b", .issuer = web), TLS_FAILURE_UNTRUSTED,
+                       "CA Web above certificate b is not valid for client use");
+    }
+    tls_rig_finish(&rig);
+}
+
 TEST(the_name_is_one_printable_cn)
 {
     static const char *const unprintable[] = {"a\nb", "\x7f", "a\xc2\x9b"};
