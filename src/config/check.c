@@ -227,7 +227,7 @@ static uint64_t public_width(const struct prefix *network)
     return bits <= 32 ? (uint64_t)1 << (32 - bits) : 0;
 }
 
-static void check_not_whole_internet(struct config_checker *checker, struct prefix_list networks)
+static void check_not_whole_internet(struct config_checker *checker, const char *key, struct prefix_list networks)
 {
     uint64_t ipv4_width = 0;
     uint64_t ipv6_width = 0;
@@ -241,10 +241,10 @@ static void check_not_whole_internet(struct config_checker *checker, struct pref
 
         *total += width;
         if (*total > most) {
-            refuse(
-                checker, "plain.allow_from", network, "List your own networks, or set plain.allow_any_address = true.",
-                "%s%s opens the unencrypted port to %s internet.", prefix_text(network).text,
-                width > most ? "" : ", with the networks before it,", width > UINT32_MAX ? "the whole" : "much of the");
+            refuse(checker, key, network, "List your own networks, or set plain.allow_any_address = true.",
+                   "%s%s opens the unencrypted port to %s internet.", prefix_text(network).text,
+                   width > most ? "" : ", with the networks before it,",
+                   width > UINT32_MAX ? "the whole" : "much of the");
             return;
         }
     }
@@ -264,8 +264,10 @@ static void check_plain(struct config_checker *checker, const struct config *con
     else if (plain->allow_from.count == 0)
         refuse(checker, "websocket.enabled", &config->websocket.enabled, remedy,
                "this opens an unencrypted port, and plain.allow_from allows no network to use it.");
-    if (!plain->allow_any_address)
-        check_not_whole_internet(checker, plain->allow_from);
+    if (plain->allow_any_address)
+        return;
+    check_not_whole_internet(checker, "plain.allow_from", plain->allow_from);
+    check_not_whole_internet(checker, "proxy.from", config->proxy.from); /* a proxy can claim an allowed address */
 }
 
 static void check_network(struct config_checker *checker, const struct config_network *network)

@@ -159,7 +159,8 @@ bool config_set_text(const struct config_key *key, void *value, struct bytes tex
     case CONFIG_ADDRESS:
         return address_parse(text, value);
     case CONFIG_PREFIX:
-        return prefix_parse(text, value);
+        /* A host's own address would be taken as a /32, which reaches none of its neighbours. */
+        return (key->family == CONFIG_ANY_FAMILY || bytes_contain(text, '/')) && prefix_parse(text, value);
     case CONFIG_WHO:
         return config_parse_who(text, value);
     case CONFIG_BOOLEAN:

@@ -200,12 +200,15 @@ TEST(keys_are_checked_against_each_other)
         {PLAIN "allow_from = '::/0'", "7: plain.allow_from: ::/0", "whole internet"},
         {PLAIN "allow_from = '2000::/3'", "7: plain.allow_from: 2000::/3", "much of the internet"},
         {PLAIN "allow_from = '::ffff:0:0/96'", "7: plain.allow_from: 0.0.0.0/0", "whole internet"},
+        {PLAIN "allow_from = '::1'\n[proxy]\nfrom = '0.0.0.0/0'", "9: proxy.from: 0.0.0.0/0 opens", "whole internet"},
         {PLAIN "allow_from = 'lan'", "7: plain.allow_from: \"lan\" is not allowed", "a network"},
         {PLAIN "allow_from = '::1'\nport = 8883", "8: plain.port: 8883 is also tls.port", "of its own"},
         {BASE "[network]\nmode = 'static'", "6: network.mode:", "Set network.address"},
         {BASE "[network]\ngateway = '10.0.0.1'", "6: network.gateway:", "no static address"},
         {BASE "[network]\naddress = 'fd00::1/64'", "6: network.address:", "other IP version"},
         {BASE "[network]\naddress = '224.0.0.1/24'", "6: network.address:", "no host"},
+        {BASE "[network]\naddress = '192.0.2.7'", "6: network.address:", "and its prefix length"},
+        {BASE "[network]\naddress6 = '2001:db8::7'", "6: network.address6:", "and its prefix length"},
         {BASE "[network]\nipv6 = false\ngateway6 = 'fe80::1'", "6: network.ipv6:", "IPv6 is off"},
         {BASE "[network]\nmtu = 1000", "6: network.mtu:", "at least 1280"},
         {BASE "second_key = 'deep.key'", "1: tls.second_cert:", "has no certificate"},
@@ -215,6 +218,7 @@ TEST(keys_are_checked_against_each_other)
     pack_cleanly(PLAIN "allow_from = '0.0.0.0/0'\nallow_any_address = true");
     pack_cleanly(PLAIN "allow_from = ['10.0.0.0/8', '10.0.0.0/8', '10.0.0.0/8', '10.0.0.0/9', '127.0.0.0/8',"
                        "'172.16.0.0/12', '192.168.0.0/16', '100.64.0.0/10', 'fc00::/7', 'fe80::/10', '2001:db8::/32']");
+    pack_cleanly(BASE "[proxy]\nfrom = '0.0.0.0/0'");
     pack_cleanly(BASE "[plain]\nport = 8883");
     pack_cleanly(BASE "[network]\nmode = 'static'\naddress = '192.0.2.7/32'\ngateway = '198.51.100.1'\nmtu = 1460");
 }
