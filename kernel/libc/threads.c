@@ -8,8 +8,6 @@
 
 #define KEYS_MAX 512 /* OpenSSL takes a few for each library context, and there is one of those for each core */
 
-#define RWLOCK_WRITER (-1) /* otherwise it counts readers */
-
 enum once_state {
     ONCE_NEW = PTHREAD_ONCE_INIT,
     ONCE_RUNNING,
@@ -120,15 +118,24 @@ int pthread_rwlock_destroy(pthread_rwlock_t *lock)
     return atomic_load((atomic_int *)lock) != 0 ? EBUSY : 0;
 }
 
+/* A lock's state counts its readers, or is negative and names its writer.
+ *
+ * OpenSSL 3.5 leaves a write lock held if memory runs out while it grows its cache of decoders. So a core
+ * that finds a lock in its own name takes it anew, where it would otherwise wait for itself for ever. */
+static int as_writer(void)
+{
+    return -1 - (int)core_index();
+}
+
 /* A waiting writer does not hold readers back, because a reader may take the lock a second time. */
 int pthread_rwlock_rdlock(pthread_rwlock_t *lock)
 {
     atomic_int *state = (atomic_int *)lock;
 
     for (;; spin_pause()) {
-        int readers = atomic_load_explicit(state, memory_order_relaxed);
+        int seen = atomic_load_explicit(state, memory_order_relaxed);
 
-        if (readers != RWLOCK_WRITER && atomic_compare_exchange_weak(state, &readers, readers + 1))
+        if ((seen >= 0 || seen == as_writer()) && atomic_compare_exchange_weak(state, &seen, MAX(seen, 0) + 1))
             return 0;
     }
 }
@@ -138,9 +145,9 @@ int pthread_rwlock_wrlock(pthread_rwlock_t *lock)
     atomic_int *state = (atomic_int *)lock;
 
     for (;; spin_pause()) {
-        int readers = atomic_load_explicit(state, memory_order_relaxed);
+        int seen = atomic_load_explicit(state, memory_order_relaxed);
 
-        if (readers == 0 && atomic_compare_exchange_weak(state, &readers, RWLOCK_WRITER))
+        if ((seen == 0 || seen == as_writer()) && atomic_compare_exchange_weak(state, &seen, as_writer()))
             return 0;
     }
 }
@@ -149,7 +156,7 @@ int pthread_rwlock_unlock(pthread_rwlock_t *lock)
 {
     atomic_int *state = (atomic_int *)lock;
 
-    if (atomic_load_explicit(state, memory_order_relaxed) == RWLOCK_WRITER)
+    if (atomic_load_explicit(state, memory_order_relaxed) < 0)
         atomic_store_explicit(state, 0, memory_order_release);
     else
         atomic_fetch_sub_explicit(state, 1, memory_order_release);

@@ -8,6 +8,9 @@
 
 #define report(...) log_announce(&console_log, __VA_ARGS__)
 
+/* locks.c */
+void case_locks(void);
+
 /* cores.c */
 void case_wake_ups(void);
 void case_timers(void);

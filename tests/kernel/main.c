@@ -83,6 +83,8 @@ void kernel_serve(const struct machine *machine, struct bytes module)
     machine_option(machine, "test", &name);
     if (is(name, "machine"))
         case_machine(machine, module);
+    else if (is(name, "locks"))
+        case_locks();
     else if (is(name, "registers"))
         case_registers();
     else if (is(name, "ticks"))
