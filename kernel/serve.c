@@ -10,6 +10,7 @@
 #include "kernel/memory/pages.h"
 #include "kernel/memory/slab.h"
 #include "kernel/randomness.h"
+#include "kernel/storage.h"
 #include "node/node.h"
 
 /* Sleeping and waking cost some tens of microseconds. A core polls through gaps that have lately been
@@ -24,13 +25,18 @@ struct station {
     struct randomness randomness;
     struct virtio_net_port port;
     struct node_core *node_core;
+    struct storage *storage; /* NULL unless the store runs here */
+    bool is_ready;           /* it came through the latest step of boot */
     unsigned poll_us;
 };
 
 struct server {
+    struct node_platform platform;
+    struct storage_loop storage_loop;
     struct station *stations;
     struct node *node;
     struct virtio_net net;
+    struct storage storage;
 };
 
 /* Returns false, for the caller to pass on. */
@@ -40,17 +46,11 @@ static bool refuse(const char *reason)
     return false;
 }
 
-static void read_clocks(struct env *env)
-{
-    env->now = clock_now();
-    env->unix_time_s = clock_unix_time_s(env->now);
-}
-
 static void open_station(struct station *station)
 {
     slab_heap_init(&station->heap, core_count());
     station->env = (struct env){.heap = &station->heap.heap, .log = &console_log};
-    read_clocks(&station->env);
+    clock_update(&station->env);
     libc_attach(&station->env);
 }
 
@@ -105,8 +105,49 @@ static void wake(struct node_platform *platform, unsigned core)
     core_wake(core);
 }
 
-/* Core 0 has opened its station already. */
-static void join_node(void *argument)
+static void wake_store(struct node_platform *platform)
+{
+    storage_wake(&CONTAINER_OF(platform, struct server, platform)->storage);
+}
+
+static void wake_broker(struct storage_loop *loop)
+{
+    node_wake_broker(CONTAINER_OF(loop, struct server, storage_loop)->node);
+}
+
+/* Returns when the node needs the core again. That may be now. */
+static struct instant prepare_node_to_sleep(struct station *station)
+{
+    struct instant now = station->env.now;
+    struct instant deadline = node_core_prepare_sleep(station->node_core);
+
+    if (instant_reached(deadline, now))
+        return now;
+    return instant_earlier(deadline, virtio_net_prepare_sleep(&station->port, now));
+}
+
+static struct instant prepare_for_worker(struct storage_loop *loop)
+{
+    return prepare_node_to_sleep(&CONTAINER_OF(loop, struct server, storage_loop)->stations[core_index()]);
+}
+
+static bool open_storage(struct server *server, struct station *station)
+{
+    char text[LOG_LINE_MAX];
+    struct writer reason = writer_of(text, sizeof text);
+
+    server->storage_loop = (struct storage_loop){.prepare_sleep = prepare_for_worker, .wake_broker = wake_broker};
+    if (!storage_open(&server->storage, &station->env, &server->storage_loop, &reason))
+        return refuse(writer_string(&reason));
+    if (server->storage.store) {
+        station->storage = &server->storage;
+        node_attach_store(server->node, server->storage.store);
+    }
+    return true;
+}
+
+/* Core 0 has its heap and generator already. */
+static void equip_station(void *argument)
 {
     struct server *server = argument;
     unsigned core = core_index();
@@ -117,47 +158,62 @@ static void join_node(void *argument)
         if (!start_generator(station))
             return;
     }
-    virtio_net_port_init(&station->port, &server->net, core);
-    read_clocks(&station->env);
-    station->node_core =
-        node_core_create(server->node, core, &station->env, (struct node_link){.nic = &station->port.nic});
+    station->is_ready = core != node_store_core(server->node) || open_storage(server, station);
 }
 
-/* No core serves until all can, so that a refusal never leaves a port open. The node announces its own. */
-static bool create_node(struct server *server, const struct config *config)
+static void join_node(void *argument)
 {
-    static struct node_platform platform = {.wake = wake};
-    struct env *env = &server->stations[0].env;
+    struct server *server = argument;
+    unsigned core = core_index();
+    struct station *station = &server->stations[core];
 
-    read_clocks(env);
-    server->node = node_create(env, config, core_count(), &platform);
-    if (!server->node)
-        return false;
+    virtio_net_port_init(&station->port, &server->net, core);
+    clock_update(&station->env);
+    station->node_core =
+        node_core_create(server->node, core, &station->env, (struct node_link){.nic = &station->port.nic});
+    station->is_ready = station->node_core;
+}
 
-    core_run_on_all(join_node, server);
+static bool succeeds_everywhere(struct server *server, void (*step)(void *server))
+{
+    core_run_on_all(step, server);
     for (unsigned core = 0; core < core_count(); core++) {
-        if (!server->stations[core].node_core)
+        if (!server->stations[core].is_ready)
             return false;
     }
     return true;
 }
 
+/* No core serves until all can, so that a refusal never leaves a port open. The node announces its own. */
+static bool create_node(struct server *server, const struct config *config)
+{
+    struct env *env = &server->stations[0].env;
+
+    clock_update(env);
+    server->platform = (struct node_platform){.wake = wake, .wake_store = wake_store};
+    server->node = node_create(env, config, core_count(), &server->platform);
+    return server->node && succeeds_everywhere(server, equip_station) && succeeds_everywhere(server, join_node);
+}
+
 static bool take_turn(struct station *station)
 {
-    read_clocks(&station->env);
+    bool worked;
+
+    clock_update(&station->env);
     randomness_keep_fresh(&station->randomness, &station->env);
     slab_heap_collect(&station->heap);
     console_poll();
-    return node_core_turn(station->node_core);
+    worked = node_core_turn(station->node_core);
+    return (station->storage && storage_turn(station->storage)) || worked;
 }
 
 static void sleep_until_needed(struct station *station)
 {
     struct instant now = station->env.now;
-    struct instant deadline = node_core_prepare_sleep(station->node_core);
+    struct instant deadline = prepare_node_to_sleep(station);
 
-    if (!instant_reached(deadline, now))
-        deadline = instant_earlier(deadline, virtio_net_prepare_sleep(&station->port, now));
+    if (station->storage && !instant_reached(deadline, now))
+        deadline = instant_earlier(deadline, storage_prepare_sleep(station->storage));
     if (instant_reached(deadline, now))
         return;
 

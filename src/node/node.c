@@ -79,6 +79,12 @@ struct node *node_create(struct env *env, const struct config *config, unsigned 
     return NULL;
 }
 
+/* With two cores it shares the broker's, so that the two need not wake each other. */
+unsigned node_store_core(const struct node *node)
+{
+    return node->broker_core > NETWORK_CORE + 1 ? node->broker_core - 1 : node->broker_core;
+}
+
 void node_attach_store(struct node *node, struct store *store)
 {
     node->has_store = true;

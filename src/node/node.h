@@ -58,6 +58,9 @@ void node_attach_store(struct node *node, struct store *store);
  * make room for some, so that it must be called again. */
 bool node_finish(struct node *node);
 
+/* For a platform that runs the store on one of the node's cores: the one that has the least else to do. */
+unsigned node_store_core(const struct node *node);
+
 /* For the `wake_broker` of the store's host. */
 void node_wake_broker(struct node *node);
 
