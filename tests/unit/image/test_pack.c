@@ -239,6 +239,7 @@ TEST(users_and_rules_are_checked)
         {RULE "deny = 'a/{name}'", "7: acl.deny:", "unknown placeholder"},
         {RULE "deny = 'a/%u'", "7: acl.deny:", "Write {id} for %u"},
         {RULE "deny = '$share/g/a'", "7: acl.deny:", "shared subscription"},
+        {BASE "[telemetry]\nfilters = ['a/{id}']", "6: telemetry.filters:", "has a placeholder"},
     };
 
     assert_messages(cases, ARRAY_SIZE(cases));
