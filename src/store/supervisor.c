@@ -57,7 +57,7 @@ static enum outcome serve_read(struct run *run, const struct call *call)
     if (!is_within_bounds(run, call, WINDOW_READ_SIZE) ||
         (call->file == FILE_COPY && run->supervisor->copy_target != COPY_TO_REGION))
         return blame(run, "asked to read out of bounds");
-    if (call->file == FILE_SOURCE)
+    if (file && call->file == FILE_SOURCE)
         return io_outcome(file->read(file, call->offset, run->window->read, call->size) ||
                           volume_fail(run->volume, "reading the file failed"));
 

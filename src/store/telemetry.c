@@ -81,7 +81,7 @@ static bool seal(struct telemetry_log *log)
 static void drop_first(struct superblock_ring *ring)
 {
     ring->first_sequence++;
-    ring->first_slot = (ring->first_slot + 1) % ring->wrap;
+    ring->first_slot = ring->first_slot + 1 < ring->wrap ? ring->first_slot + 1 : 0;
     ring->count--;
 }
 

@@ -188,6 +188,31 @@ TEST(damage_that_a_scan_meets_fails_only_that_scan)
     end();
 }
 
+TEST(a_broken_structure_under_sound_checksums_is_restored_at_the_boot_after_it_is_met)
+{
+    uint8_t page[PAGE_SIZE];
+    struct superblock super;
+    uint64_t position;
+
+    begin();
+    bed_run_for_s(&bed, 61);
+    boot_and_spend_the_wal();
+    position = bed_position(&disk, REGION_DATABASE, last_page());
+    model_disk_peek(&model, disk.partition_offset, &super, sizeof super);
+    memset(page, 0x77, sizeof page);
+    store_le64(page + PAGE_SIZE - CHECKSUM_SIZE,
+               superblock_checksum(&super, REGION_DATABASE, last_page(), BYTES(page, PAGE_SIZE - CHECKSUM_SIZE)));
+    model_disk_poke(&model, position, BYTES(page, sizeof page));
+    assert_int_equal(verify(), 1);
+
+    require(bed_boot(&bed));
+    assert_int_equal(bed_count(&bed, TABLE_MESSAGES), UINT64_MAX);
+    require(bed_boot(&bed));
+    assert_true(fake_env_logged(&bed.fake, "RESTORING"));
+    assert_int_equal(bed_count(&bed, TABLE_MESSAGES), 10);
+    end();
+}
+
 TEST(a_damaged_wal_is_not_taken_for_a_short_one)
 {
     static const uint64_t offsets[] = {20, 3 * PAGE_SIZE + 500};

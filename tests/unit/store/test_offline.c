@@ -64,6 +64,16 @@ static void end(void)
     require(unlink(disk_path) == 0 && unlink(export_path) == 0 && rmdir(folder) == 0);
 }
 
+static void run(char *const *arguments)
+{
+    int status = -1;
+    pid_t child;
+
+    require(posix_spawn(&child, arguments[0], NULL, NULL, arguments, environ) == 0);
+    waitpid(child, &status, 0);
+    assert_int_equal(status, 0);
+}
+
 /* Runs the script on the exported file. The query after it must give a true value. */
 static void run_sql(char *script, char *query)
 {
@@ -73,13 +83,8 @@ static void run_sql(char *script, char *query)
                      "assert db.execute('PRAGMA integrity_check').fetchall() == [('ok',)]\n"
                      "assert db.execute(sys.argv[3]).fetchone()[0]\n"
                      "db.close()\n";
-    char *arguments[] = {PYTHON, "-c", program, export_path, script, query, NULL};
-    int status = -1;
-    pid_t child;
 
-    require(posix_spawn(&child, PYTHON, NULL, NULL, arguments, environ) == 0);
-    waitpid(child, &status, 0);
-    assert_int_equal(status, 0);
+    run((char *[]){PYTHON, "-c", program, export_path, script, query, NULL});
 }
 
 static void export(void)
@@ -185,6 +190,22 @@ TEST(a_file_keeps_its_sector_size_grows_and_takes_telemetry)
     assert_int_equal(bed_walk(&bed).count, 1);
     assert_false(store_grow(bed.store, &error));
     assert_said("only for reading");
+    end();
+}
+
+TEST(partx_reads_either_partition_table_of_a_grown_disk)
+{
+    static const uint8_t zeros[512];
+    char script[] = "test \"$(partx --raw --noheadings --output START,SECTORS,TYPE \"$0\")\" = \"$1\"";
+    char expected[] = "2048 2048 21686148-6449-6e6f-744e-656564454649\n"
+                      "4096 81920 c12a7328-f81f-11d2-ba4b-00a0c93ec93b\n"
+                      "86016 436224 6b65656c-6d71-4d3e-9a57-d10b7c42e815";
+
+    begin(512);
+    require(file_disk_extend(&file, 256 * MIB, &error) && bed_open(&bed, STORE_READ_WRITE));
+    run((char *[]){"/bin/sh", "-c", script, disk_path, expected, NULL});
+    require(file.disk.write(&file.disk, 512, zeros, sizeof zeros));
+    run((char *[]){"/bin/sh", "-c", script, disk_path, expected, NULL});
     end();
 }
 
