@@ -21,7 +21,7 @@ all: build/keelmq $(KERNELS) ## build the tool and both kernels
 
 run: build/keelmq build/kernel-$(HOST_ARCH) build/packages/run ## boot a demo broker in QEMU
 	@[ -e build/demo/keelmq.toml ] || build/keelmq init build/demo
-	@exec build/keelmq vm build/demo/keelmq.toml
+	@exec build/keelmq vm build/demo/keelmq.toml --disk build/demo/disk.raw
 
 clean: ## remove build/; the dependency cache stays
 	rm -rf build

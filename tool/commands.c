@@ -4,6 +4,7 @@
 #define WITH_PASSPHRASE (WITH(PASSPHRASE_FILE) | WITH(PASSPHRASE_ENV))
 
 static const char *const architectures[] = {"x86_64", "aarch64", NULL};
+static const char *const disk_devices[] = {"virtio-blk", "virtio-scsi", NULL};
 static const char *const login_roles[] = {"device", "service", NULL};
 
 const struct flag flags[FLAG_COUNT] = {
@@ -31,6 +32,8 @@ const struct flag flags[FLAG_COUNT] = {
                   .min = 8, .max = 1024 * 1024},
     [FLAG_DISK] = {"--disk", "FILE",
                    .help = "keep state on this disk; a missing file is made (default: in memory only)"},
+    [FLAG_DISK_DEVICE] = {"--disk-device", "KIND", .help = "with --disk: virtio-blk (default) or virtio-scsi",
+                          .choices = disk_devices},
     [FLAG_KERNEL] = {"--kernel", "FILE", .help = "the kernel to boot (default: the one that came with this tool)"},
     [FLAG_PASSPHRASE_FILE] = {"--passphrase-file", "FILE",
                               .help = "its first line is the passphrase of encrypted keys"},
@@ -53,7 +56,8 @@ const struct command commands[] = {
      .flags = WITH_PASSPHRASE},
     {"config schema", NULL, "Print the JSON Schema of keelmq.toml", config_schema_run, .flags = WITH(MARKDOWN)},
     {"vm", "CONFIG", "Boot the kernel in QEMU, with its ports on 127.0.0.1", vm_run,
-     .flags = WITH(ARCH) | WITH(CPUS) | WITH(MEM) | WITH(KERNEL) | WITH_PASSPHRASE, .passes_on = "QEMU-ARGUMENTS"},
+     .flags = WITH(ARCH) | WITH(CPUS) | WITH(MEM) | WITH(DISK) | WITH(DISK_DEVICE) | WITH(KERNEL) | WITH_PASSPHRASE,
+     .passes_on = "QEMU-ARGUMENTS"},
     {"serve", "CONFIG", "Run the broker as a Linux process", serve_command_run,
      .flags = WITH(THREADS) | WITH(BIND) | WITH(TAP) | WITH(MEM) | WITH(DISK) | WITH_PASSPHRASE},
 };

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "tool/files.h"
+#include "tool/qemu_disk.h"
 
 #define DEFAULT_MEMORY_MIB 256
 #define OWN_WORDS_MAX      40
@@ -161,6 +162,21 @@ static void add_machine(struct tool *tool, struct words *words, const struct mac
     add_option(words, "-device", "virtio-rng-pci");
 }
 
+static bool add_disk(struct tool *tool, struct words *words)
+{
+    struct qemu_disk disk;
+
+    if (!tool_has_flag(tool, FLAG_DISK))
+        return true;
+    if (!qemu_disk_prepare(tool, tool_flag(tool, FLAG_DISK, NULL), &disk))
+        return false;
+    add_option(words, "-drive", disk.drive);
+    if (disk.controller)
+        add_option(words, "-device", disk.controller);
+    add_option(words, "-device", disk.device);
+    return true;
+}
+
 bool qemu_command_for(struct tool *tool, const struct config *config, const char *blob_path,
                       struct qemu_command *command)
 {
@@ -190,6 +206,8 @@ bool qemu_command_for(struct tool *tool, const struct config *config, const char
     add_option(words, "-netdev", netdev_for(tool, config));
     add_option(words, "-kernel", kernel);
     add_option(words, "-initrd", blob_path);
+    if (!add_disk(tool, words))
+        return false;
     for (size_t i = 0; i < passed_on.count; i++)
         words->items[words->count++] = passed_on.items[i];
     return true;

@@ -238,6 +238,8 @@ enum exit_code vm_run(struct tool *tool)
     struct loaded loaded;
     bool started;
 
+    if (tool_has_flag(tool, FLAG_DISK_DEVICE) && !tool_has_flag(tool, FLAG_DISK))
+        return command_misused(tool, "--disk-device needs --disk.");
     if (!load_configuration(tool, &loaded))
         return EXIT_FAILED;
     vm.hint = hint_for(tool, &loaded, &loopback);

@@ -1,0 +1,87 @@
+#include "tool/qemu_disk.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "linux/store_files.h"
+#include "store/offline.h"
+#include "tool/missing_disk.h"
+
+#define QCOW2_MAGIC "QFI\xfb"
+
+static bool is_qcow2(const char *path)
+{
+    char start[sizeof QCOW2_MAGIC - 1];
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool has_magic;
+
+    if (fd < 0)
+        return false;
+    has_magic = read(fd, start, sizeof start) == sizeof start && memcmp(start, QCOW2_MAGIC, sizeof start) == 0;
+    close(fd);
+    return has_magic;
+}
+
+/* The kernel takes only a disk that is ours already. With any other it would serve from memory. */
+static bool make_ours(struct store_host *host, struct writer *error)
+{
+    struct store *store;
+
+    if (store_probe(host->env, host->disk) == STORE_FOUND_BLANK)
+        return store_format(host, STORE_TELEMETRY_SHARES_DEFAULT, error);
+    store = store_open(host, STORE_READ_ONLY, error);
+    if (store)
+        store_close(store);
+    return store;
+}
+
+static bool prepare_raw(struct tool *tool, const char *path, uint32_t *sector_size)
+{
+    struct writer error = writer_of(tool_alloc(tool, LOG_LINE_MAX, 1), LOG_LINE_MAX);
+    struct store_files files = {0};
+    bool is_ours = false;
+
+    system_init(&files.system, NULL);
+    files.system.log.level = LOG_ANNOUNCEMENT; /* the kernel will say the same */
+    if (store_files_open(&files, path, true, &error)) {
+        is_ours = make_ours(&files.host, &error);
+        *sector_size = files.host.disk->sector_size;
+        store_files_close(&files);
+    }
+    return is_ours ||
+           tool_refuse("Name another file after --disk; a missing one is made.", "%s.", writer_string(&error));
+}
+
+/* In an option's value, QEMU wants each comma doubled. */
+static const char *escape(struct tool *tool, const char *text)
+{
+    size_t room = 2 * strlen(text) + 1;
+    struct writer out = writer_of(tool_alloc(tool, room, 1), room);
+
+    for (; *text; text++) {
+        write_u8(&out, (uint8_t)*text);
+        if (*text == ',')
+            write_u8(&out, ',');
+    }
+    return writer_string(&out);
+}
+
+bool qemu_disk_prepare(struct tool *tool, const char *path, struct qemu_disk *out)
+{
+    bool is_scsi = strcmp(tool_flag(tool, FLAG_DISK_DEVICE, ""), "virtio-scsi") == 0;
+    bool is_raw = !is_qcow2(path);
+    uint32_t sector_size = 0;
+
+    if (!missing_disk_make(path) || (is_raw && !prepare_raw(tool, path, &sector_size)))
+        return false;
+
+    /* Unless told to report it, QEMU pauses the guest when the host runs out of space. */
+    out->drive = tool_format(tool, "if=none,id=disk,format=%s,discard=unmap,werror=report,file.filename=%s",
+                             is_raw ? "raw" : "qcow2", escape(tool, path));
+    out->controller = is_scsi ? "virtio-scsi-pci,id=scsi" : NULL;
+    out->device = is_scsi ? "scsi-hd,bus=scsi.0,id=disk-device,drive=disk" : "virtio-blk-pci,id=disk-device,drive=disk";
+    if (is_raw)
+        out->device =
+            tool_format(tool, "%s,logical_block_size=%u,physical_block_size=%u", out->device, sector_size, sector_size);
+    return true;
+}
