@@ -17,6 +17,9 @@
 #define POLL_MIN_US 10u
 #define POLL_MAX_US 100u
 
+/* Its instance of OpenSSL takes about half of this. A lack would show as another fault, such as a failed self-test. */
+#define MEMORY_PER_CORE MIB
+
 /* All that one core needs to serve. */
 struct station {
     struct slab_heap heap;
@@ -197,8 +200,8 @@ static bool prepare(struct server *server, const struct machine *machine, struct
     struct station *first = pages_alloc_zeroed(pages_for(core_count() * sizeof *first));
     const struct config *config;
 
-    if (!first)
-        return refuse("there is too little memory");
+    if (!first || pages_free_count() < pages_for(core_count() * MEMORY_PER_CORE))
+        return refuse("there is too little memory. Give the machine more, or fewer cores.");
     server->stations = first;
     open_station(first);
 

@@ -160,6 +160,10 @@ def test_no_configuration_is_refused(machine, folder):
     check_refusal(f"{machine} {PCI}", folder, None, "there is no configuration")
 
 
+def test_too_little_memory_for_the_cores_is_named_as_such(folder):
+    check_refusal(f"{Q35} -smp 24 -m 24 {PCI}", folder, folder.pack(), "there is too little memory. Give")
+
+
 def test_a_damaged_configuration_is_refused(folder):
     blob = folder.pack()
     blob.write_bytes(blob.read_bytes()[:-100])
