@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from harness import BUILD, DEADLINE_S, Broker, Client, Folder, Process, packets
+from harness import BUILD, DEADLINE_S, SMP_GUESTS, Broker, Client, Folder, Process, packets
 from testbed.site import BRIDGE, TAP, DistantHost, Site, qemu_command
 
 BROKER4, BROKER6 = "192.0.2.2", "2001:db8:1::2"
@@ -175,6 +175,29 @@ def test_a_path_that_silently_drops_large_packets_still_works(provider):
         check_flow(broker, host, BROKER4)
     finally:
         host.ip("link set outer mtu 1500", f"route delete {BROKER4}")
+
+
+@pytest.mark.targets(*SMP_GUESTS)
+def test_every_core_serves_the_flows_that_are_handed_to_it(target, folder):
+    """Core 0 alone gets the lease, the advertisement, the neighbours' answers and "packet too big"."""
+    folder.configure('[network]\nmode = "dhcp"\nipv6 = true\n')
+    options = [f"--dhcp-range={BROKER4},{BROKER4}", "--enable-ra", "--dhcp-range=2001:db8:1::,ra-only"]
+    with Site(f"{ROUTER}/24", "2001:db8:1::1/64", "fe80::1/64") as site, site.routed_host(ROUTED4, ROUTED6) as host, \
+            DistantHost(site, f"{DISTANT}/24") as distant, dnsmasq(site, *options), \
+            start_on(site, target, folder) as broker:
+        address6 = broker.wait_for(r"net: address (2001:db8:1:\S+)/64 \(slaac\)")[1]
+        broker.wait_for(re.escape(f"net: address {BROKER4}/24 (dhcp)"))
+        site.ip(*(f"route replace {client} dev inner mtu lock 1300" for client in (ROUTED4, ROUTED6)))
+        distant.set_loss(0.02, seed=1)
+
+        # With 24 connections, a given core gets none once in 1,000 runs.
+        routes = [(host, BROKER4), (host, address6), (distant, BROKER4)] * 4
+        with concurrent.futures.ThreadPoolExecutor(len(routes)) as pool:
+            subscribers = list(pool.map(lambda route: check_flow(broker, *route), routes))
+        assert distant.set_loss(0) > 0
+        for subscriber, (origin, address) in zip(subscribers, routes):
+            if origin is host:
+                assert segment_sizes(subscriber)[1] <= 1300 - (40 if address == BROKER4 else 60) - TCP_TIMESTAMPS_SIZE
 
 
 def test_dhcp_with_classless_routes_and_slaac(target, folder):
