@@ -14,6 +14,8 @@ static bool has_lease(const struct dhcp *dhcp)
 
 static void apply(struct net *net, const struct ipv4_setup *setup, const char *origin)
 {
+    if (!address_equal(&net->interface.addresses[SLOT_IPV4].prefix.address, &setup->address.address))
+        interface_remove_address(net, SLOT_IPV4, "a DHCP lease replaces it");
     net->interface.routes4 = setup->routes;
     interface_set_mtu(net, setup->mtu);
     interface_set_address(net, SLOT_IPV4, &setup->address, origin);
@@ -117,18 +119,27 @@ static bool same_setup(const struct ipv4_setup *a, const struct ipv4_setup *b)
            routes_equal(&a->routes, &b->routes);
 }
 
+/* RFC 2131 4.3.1 obliges a server to repeat no more than the address and the time. Taken at its word,
+ * such a renewal would leave us with no route at all. */
+static bool only_extends(const struct dhcp *dhcp, const struct dhcp_reply *ack)
+{
+    return has_lease(dhcp) && !ack->has_routing &&
+           address_equal(&ack->setup.address.address, &dhcp->leased.address.address);
+}
+
 /* An infinite lease is written as 136 years, and is treated as that. */
 static void take_lease(struct net *net, const struct dhcp_reply *ack)
 {
     struct dhcp *dhcp = &net->dhcp;
+    struct ipv4_setup setup = only_extends(dhcp, ack) ? dhcp->leased : ack->setup;
     uint32_t lease_s = MAX(ack->lease_s, MIN_LEASE_S);
     uint32_t rebind_s = ack->rebind_s > 1 && ack->rebind_s < lease_s ? ack->rebind_s : lease_s - lease_s / 8;
     uint32_t renew_s = ack->renew_s > 0 && ack->renew_s < rebind_s ? ack->renew_s : MIN(lease_s / 2, rebind_s);
 
-    if (!has_lease(dhcp) || !same_setup(&dhcp->leased, &ack->setup))
-        apply(net, &ack->setup, "dhcp");
+    if (!has_lease(dhcp) || !same_setup(&dhcp->leased, &setup))
+        apply(net, &setup, "dhcp");
     dhcp->state = DHCP_BOUND;
-    dhcp->leased = ack->setup;
+    dhcp->leased = setup;
     dhcp->server = ack->server;
     dhcp->refusals = 0;
     dhcp->send_at = instant_plus_s(dhcp->asked, renew_s);

@@ -203,5 +203,6 @@ bool dhcp_parse_reply(struct bytes message, struct dhcp_reply *out)
         return false;
     if ((gathered.overload & OVERLOAD_SERVER_NAME) && !take_options(server_name, &gathered, out))
         return false;
+    out->has_routing = gathered.mask != 0 || gathered.router != 0 || gathered.routes.size > 0;
     return finish_setup(&gathered, &out->setup);
 }

@@ -42,6 +42,7 @@ struct dhcp_reply {
     uint32_t lease_s;
     uint32_t renew_s;
     uint32_t rebind_s;
+    bool has_routing; /* a mask, a router or routes */
     struct ipv4_setup setup;
 };
 

@@ -113,6 +113,18 @@ TEST(a_lease_is_taken_and_renewed_without_a_word)
     rig_stop();
 }
 
+TEST(a_renewal_that_names_only_the_time_keeps_the_routes)
+{
+    start(false);
+    lease(USUAL);
+    assert_true(logged("(dhcp)"));
+    answer(DHCP_ACK, next_request(), BYTES_OF(LEASE_800_S));
+    assert_false(logged("net:"));
+    assert_int_equal(next_hop_to("10.0.0.3"), 0x0a000003);
+    assert_int_equal(next_request().after_s, 400);
+    rig_stop();
+}
+
 TEST(a_silent_server_means_rebinding_then_the_static_address_then_a_new_lease)
 {
     static const struct {
@@ -131,7 +143,7 @@ TEST(a_silent_server_means_rebinding_then_the_static_address_then_a_new_lease)
     assert_int_equal(next_request().after_s, 40);
     assert_true(logged("10.0.0.50/24 is given up: its DHCP lease has run out\nnet: address 10.0.0.2/24 (static)"));
     lease(USUAL);
-    assert_true(logged("net: address 10.0.0.50/24 (dhcp)"));
+    assert_true(logged("10.0.0.2/24 is given up: a DHCP lease replaces it\nnet: address 10.0.0.50/24 (dhcp)"));
     rig_stop();
 }
 
