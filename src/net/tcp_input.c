@@ -55,10 +55,13 @@ static void take_reset(struct tcp *tcp, struct tcp_connection *connection, const
         net_drop(tcp->net, NET_DROP_OUT_OF_WINDOW);
 }
 
-/* RFC 9293 3.10.7.4. Touching the window is enough, so that ACKs get through when it is shut. */
+/* RFC 9293 3.10.7.4. Touching the window is enough, so that ACKs get through when it is shut. A peer
+ * that has probed it with a byte may number its ACKs after that byte. */
 static bool touches_window(const struct tcp_connection *connection, const struct tcp_segment *segment)
 {
-    return sequence_within(segment->sequence, connection->receive_next, connection->receive_edge) ||
+    bool is_empty = tcp_segment_end(segment) == segment->sequence;
+
+    return sequence_within(segment->sequence, connection->receive_next, connection->receive_edge + is_empty) ||
            sequence_within(connection->receive_next, segment->sequence, tcp_segment_end(segment));
 }
 

@@ -94,6 +94,17 @@ TEST(while_paused_the_right_edge_stands_still)
     rig_stop();
 }
 
+/* lwIP counts the byte of its window probe as sent, and numbers its ACKs after it. */
+TEST(acks_get_through_a_shut_window_that_the_peer_has_probed)
+{
+    start();
+    RUN(PAUSE(true),
+        IN(ACK, 0, K, 0, .count = 64), OUT(ACK, 0, 0, 64 * K - 1, .window = SHUT),
+        WRITE(10), OUT(ACK, 0, 10, 64 * K - 1), IN(ACK, 64 * K, 0, 10), WAIT_MS(10000),
+        IN(ACK, 64 * K, 10, 10), OUT(ACK, 10, 0, 64 * K - 1, .window = SHUT), RECEIVED(64 * K - 1));
+    rig_stop();
+}
+
 TEST(the_window_shrinks_with_the_heap_but_never_takes_back)
 {
     start();
