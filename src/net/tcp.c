@@ -8,6 +8,9 @@
 #define REASSEMBLY_SHARE 16
 #define ENDED_SHARE      64
 #define MAX_ENDED        8192
+#define CLOSING_SHARE    16
+#define MAX_CLOSING      16384
+#define CLOSING_SIZE     KIB /* with its traffic block, and a few last bytes */
 
 /* The low half finds the bucket, and the high half the core. */
 static uint64_t hash_flow(const struct tcp *tcp, const struct tcp_flow *flow)
@@ -160,8 +163,15 @@ void tcp_rest(struct tcp *tcp, struct tcp_connection *connection)
     join_list(tcp, connection, &tcp->idle);
 }
 
+static void uncount(struct tcp *tcp, const struct tcp_connection *connection)
+{
+    tcp->closing_count -= connection->phase == TCP_CLOSING;
+    tcp->ended_count -= tcp_has_ended(connection);
+}
+
 void tcp_end(struct tcp *tcp, struct tcp_connection *connection, enum tcp_phase phase)
 {
+    uncount(tcp, connection);
     return_traffic(tcp, connection);
     connection->phase = phase;
     join_list(tcp, connection, &tcp->ended);
@@ -179,7 +189,7 @@ void tcp_fail(struct tcp *tcp, struct tcp_connection *connection, enum stream_en
 
 void tcp_destroy(struct tcp *tcp, struct tcp_connection *connection)
 {
-    tcp->ended_count -= tcp_has_ended(connection);
+    uncount(tcp, connection);
     return_traffic(tcp, connection);
     link_remove(&connection->in_list);
     table_remove(&tcp->connections, &connection->in_table, (uint32_t)hash_flow(tcp, &connection->flow));
@@ -220,11 +230,9 @@ void tcp_receive(struct tcp *tcp, const struct ip_packet *packet)
     }
 
     connection = find(tcp, &flow, hash);
-    if (!connection)
-        connection = tcp_listen(tcp, &flow, &segment);
-    if (connection && tcp_has_ended(connection))
-        tcp_input_after_end(tcp, connection, &segment);
-    else if (connection)
+    if (!connection || tcp_has_ended(connection))
+        connection = tcp_listen(tcp, &flow, &segment, connection);
+    if (connection && !tcp_has_ended(connection))
         tcp_input(tcp, connection, &segment);
 }
 
@@ -340,6 +348,8 @@ static void stream_close(struct transport *transport, struct stream *stream)
     connection->phase = TCP_CLOSING;
     connection->closed_first = !connection->fin_received;
     connection->traffic->close_deadline = instant_plus_s(tcp->env->now, CLOSE_TIMEOUT_S);
+    join_list(tcp, connection, &tcp->closing);
+    tcp->closing_count++;
 }
 
 void tcp_init(struct tcp *tcp, struct net *net)
@@ -359,10 +369,12 @@ void tcp_init(struct tcp *tcp, struct net *net)
     tcp->handler = net->options.handler;
     tcp->reassembly_pool = (struct reassembly_pool){tcp->env->heap, share / REASSEMBLY_SHARE};
     tcp->ended_limit = MIN(share / ENDED_SHARE / sizeof(struct tcp_connection), (size_t)MAX_ENDED);
-    random_fill(tcp->env->random, &tcp->cookie_key, sizeof tcp->cookie_key);
+    tcp->closing_limit = MIN(share / CLOSING_SHARE / CLOSING_SIZE, (size_t)MAX_CLOSING);
+    random_fill(tcp->env->random, &tcp->cookies.key, sizeof tcp->cookies.key);
     table_init(&tcp->connections, tcp->env->heap, hash_member);
     list_init(&tcp->idle);
     list_init(&tcp->ended);
+    list_init(&tcp->closing);
     list_init(&tcp->scheduled);
     list_init(&tcp->delayed_acks);
     timer_wheel_init(&tcp->timers, tcp->env->now);
@@ -377,5 +389,5 @@ void tcp_clear(struct tcp *tcp)
         return_traffic(tcp, connection);
         heap_free(tcp->env->heap, connection);
     }
-    wipe(&tcp->cookie_key, sizeof tcp->cookie_key);
+    wipe(&tcp->cookies.key, sizeof tcp->cookies.key);
 }

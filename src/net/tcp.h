@@ -15,7 +15,6 @@ struct tcp {
     struct net *net;
     struct env *env;
     struct stream_handler *handler;
-    struct hash_key cookie_key;
     struct rate_limit reset_limit;
     struct table connections;
     struct reassembly_pool reassembly_pool;
@@ -31,7 +30,12 @@ struct tcp {
     struct timer_wheel timers;
     struct list scheduled;    /* for the end of the turn */
     struct list delayed_acks; /* the first is due first */
+    struct list closing;      /* the oldest first */
+    size_t closing_count;
+    size_t closing_limit;
     bool device_full;
+
+    struct tcp_cookies cookies;
 };
 
 void tcp_init(struct tcp *tcp, struct net *net);

@@ -34,7 +34,7 @@ enum tcp_phase {
 struct tcp_connection {
     struct stream stream;
     struct table_link in_table;
-    struct link in_list;         /* `idle` or `ended`, while there is no traffic */
+    struct link in_list;         /* `closing`; or without traffic, `idle` or `ended` */
     struct tcp_traffic *traffic; /* or NULL */
     struct tcp_flow flow;
     uint16_t peer_window;    /* as it was sent, before scaling */
@@ -54,7 +54,7 @@ struct tcp_connection {
     uint8_t fin_received : 1;
     uint8_t fin_acknowledged : 1;
     uint8_t closed_first : 1;
-    uint8_t syn_challenged : 1; /* in TIME-WAIT */
+    uint8_t reopening : 1; /* it has ended, and the numbers and terms are those of a new handshake */
 };
 
 _Static_assert(sizeof(struct tcp_connection) <= 96, "an idle connection has 400 bytes, for all layers together");
@@ -184,9 +184,9 @@ bool tcp_lower_mss(struct tcp *tcp, struct tcp_connection *connection, uint32_t 
 
 /* tcp_listen.c */
 
-/* Returns the connection, if the segment has opened one. */
-struct tcp_connection *tcp_listen(struct tcp *tcp, const struct tcp_flow *flow, const struct tcp_segment *segment);
-void tcp_input_after_end(struct tcp *tcp, struct tcp_connection *connection, const struct tcp_segment *segment);
+/* `ended` is the flow's last connection, or NULL. Returns the new one, if the segment has opened it. */
+struct tcp_connection *tcp_listen(struct tcp *tcp, const struct tcp_flow *flow, const struct tcp_segment *segment,
+                                  struct tcp_connection *ended);
 
 /* tcp_input.c */
 

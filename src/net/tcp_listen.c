@@ -10,13 +10,18 @@ static bool is_syn(const struct tcp_segment *segment)
     return (segment->flags & (TCP_SYN | TCP_ACK | TCP_RST | TCP_FIN)) == TCP_SYN;
 }
 
+static bool may_reset(struct tcp *tcp)
+{
+    return rate_limit_allows(&tcp->reset_limit, tcp->env->now, RESETS_PER_S, RESET_BURST);
+}
+
 /* RFC 9293 3.10.7.1 */
 static void refuse(struct tcp *tcp, const struct tcp_flow *flow, const struct tcp_segment *cause, enum net_drop why)
 {
     struct tcp_segment reset = {.flags = TCP_RST};
 
     net_drop(tcp->net, why);
-    if ((cause->flags & TCP_RST) || !rate_limit_allows(&tcp->reset_limit, tcp->env->now, RESETS_PER_S, RESET_BURST))
+    if ((cause->flags & TCP_RST) || !may_reset(tcp))
         return;
     if (cause->flags & TCP_ACK) {
         reset.sequence = cause->acknowledgement;
@@ -27,13 +32,28 @@ static void refuse(struct tcp *tcp, const struct tcp_flow *flow, const struct tc
     tcp_transmit(tcp, flow, &reset, NULL);
 }
 
-/* Nothing is kept, so nothing is sent again: if this is lost, the peer repeats its SYN.
+/* While a flow's last connection is remembered, its record holds the next handshake. A cookie would not
+ * do, since late copies of the old SYN and first segment would pass. A number of our own choice keeps
+ * those out (RFC 1122 4.2.2.13), so any SYN is welcome at once, whichever host a NAT has given the port. */
+static uint32_t reopen(struct tcp *tcp, struct tcp_connection *ended, const struct tcp_segment *syn)
+{
+    if (!ended->reopening || ended->receive_next != syn->sequence + 1)
+        ended->unacknowledged += MAX(random_u32(tcp->env->random) / 2, 2u);
+    ended->reopening = true;
+    ended->receive_next = syn->sequence + 1;
+    ended->terms = tcp_terms_of(&ended->flow, syn);
+    tcp_end(tcp, ended, TCP_CLOSED);
+    return ended->unacknowledged - 1;
+}
+
+/* This is never sent again: if it is lost, the peer repeats its SYN.
  * Data in the SYN is not acknowledged, and comes again too. */
-static void answer_syn(struct tcp *tcp, const struct tcp_flow *flow, const struct tcp_segment *syn)
+static void answer_syn(struct tcp *tcp, const struct tcp_flow *flow, const struct tcp_segment *syn,
+                       struct tcp_connection *ended)
 {
     uint32_t mtu = interface_mtu(&tcp->net->interface, &flow->peer);
     struct tcp_segment answer = {
-        .sequence = tcp_cookie_make(&tcp->cookie_key, tcp->env->now, flow, syn),
+        .sequence = ended ? reopen(tcp, ended, syn) : tcp_cookie_make(&tcp->cookies, tcp->env->now, flow, syn),
         .acknowledgement = syn->sequence + 1,
         .flags = TCP_SYN | TCP_ACK,
         .window = SYN_ACK_WINDOW,
@@ -46,7 +66,7 @@ static void answer_syn(struct tcp *tcp, const struct tcp_flow *flow, const struc
     };
 
     if (syn->has_timestamps)
-        answer.timestamp = tcp_timestamp(tcp, tcp_timestamp_offset(&tcp->cookie_key, flow));
+        answer.timestamp = tcp_timestamp(tcp, tcp_timestamp_offset(&tcp->cookies.key, flow));
     tcp_transmit(tcp, flow, &answer, NULL);
 }
 
@@ -69,7 +89,7 @@ static struct tcp_connection *open_connection(struct tcp *tcp, const struct tcp_
     if (segment->has_timestamps) {
         uint32_t rtt_ms;
 
-        initial.timestamp_offset = tcp_timestamp_offset(&tcp->cookie_key, flow);
+        initial.timestamp_offset = tcp_timestamp_offset(&tcp->cookies.key, flow);
         rtt_ms = tcp_timestamp(tcp, initial.timestamp_offset) - segment->timestamp_echo;
         initial.rtt_ms = rtt_ms < MAX_HANDSHAKE_RTT_MS ? (uint16_t)MAX(rtt_ms, 1u) : 0;
     }
@@ -84,70 +104,72 @@ static struct tcp_connection *open_connection(struct tcp *tcp, const struct tcp_
     return NULL;
 }
 
-/* If the handshake's ACK is lost, the peer's first data carries the same cookie. */
-static struct tcp_connection *redeem_cookie(struct tcp *tcp, const struct tcp_flow *flow,
-                                            const struct tcp_segment *segment)
+static enum tcp_cookie_verdict check_handshake(struct tcp *tcp, const struct tcp_flow *flow,
+                                               const struct tcp_segment *segment, const struct tcp_connection *ended,
+                                               struct tcp_terms *terms)
 {
-    struct tcp_terms terms;
-
-    switch (tcp_cookie_check(&tcp->cookie_key, tcp->env->now, flow, segment, &terms)) {
-    case TCP_COOKIE_VALID:
-        return open_connection(tcp, flow, segment, terms);
-    case TCP_COOKIE_AHEAD:
-        net_drop(tcp->net, NET_DROP_AHEAD_OF_HANDSHAKE);
-        break;
-    case TCP_COOKIE_INVALID:
-        refuse(tcp, flow, segment, NET_DROP_NO_CONNECTION);
-        break;
-    }
-    return NULL;
+    if (!ended)
+        return tcp_cookie_check(&tcp->cookies, tcp->env->now, flow, segment, terms);
+    *terms = ended->terms;
+    if (segment->acknowledgement != ended->unacknowledged)
+        return TCP_COOKIE_INVALID;
+    return tcp_verdict_at(segment->sequence - ended->receive_next);
 }
 
-struct tcp_connection *tcp_listen(struct tcp *tcp, const struct tcp_flow *flow, const struct tcp_segment *segment)
+/* If the handshake's ACK is lost, the peer's first data acknowledges the same number. */
+static struct tcp_connection *finish_handshake(struct tcp *tcp, const struct tcp_flow *flow,
+                                               const struct tcp_segment *segment, struct tcp_connection *ended)
+{
+    struct tcp_connection *connection = NULL;
+    struct tcp_terms terms;
+    enum tcp_cookie_verdict verdict = check_handshake(tcp, flow, segment, ended, &terms);
+
+    if (verdict == TCP_COOKIE_VALID) {
+        connection = open_connection(tcp, flow, segment, terms);
+    } else if (verdict == TCP_COOKIE_INVALID) {
+        refuse(tcp, flow, segment, NET_DROP_NO_CONNECTION);
+    } else {
+        net_drop(tcp->net, verdict == TCP_COOKIE_AHEAD ? NET_DROP_AHEAD_OF_HANDSHAKE : NET_DROP_RATE_LIMITED);
+        may_reset(tcp); /* or a forger could count the resets that are left, and so home in on a cookie */
+    }
+    if (connection && ended)
+        tcp_destroy(tcp, ended);
+    return connection;
+}
+
+/* RFC 1337 has resets ignored in TIME-WAIT, and there is never an ACK for an ACK. */
+static void answer_late_segment(struct tcp *tcp, struct tcp_connection *ended, const struct tcp_segment *segment)
+{
+    if (ended->phase == TCP_CLOSED)
+        refuse(tcp, &ended->flow, segment, NET_DROP_NO_CONNECTION);
+    else if (!(segment->flags & TCP_RST) && tcp_segment_end(segment) != segment->sequence)
+        tcp_send_ack(tcp, ended);
+}
+
+struct tcp_connection *tcp_listen(struct tcp *tcp, const struct tcp_flow *flow, const struct tcp_segment *segment,
+                                  struct tcp_connection *ended)
 {
     struct endpoint peer = {flow->peer, flow->peer_port};
-    enum admission admission = tcp->handler->admit(tcp->handler, flow->local_port, &peer);
+    enum admission admission;
+
+    if (ended && !ended->reopening && !is_syn(segment)) {
+        answer_late_segment(tcp, ended, segment);
+        return NULL;
+    }
 
     /* Asked first, so that whoever is ignored costs no cookie, and gets no reset for anything. */
+    admission = tcp->handler->admit(tcp->handler, flow->local_port, &peer);
     if (admission == ADMISSION_IGNORE || admission == ADMISSION_BUSY)
         net_drop(tcp->net, NET_DROP_NOT_ADMITTED);
     else if (admission == ADMISSION_NO_LISTENER)
         refuse(tcp, flow, segment, NET_DROP_NO_LISTENER);
     else if (is_syn(segment))
-        answer_syn(tcp, flow, segment);
+        answer_syn(tcp, flow, segment, ended);
     else if ((segment->flags & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_ACK)
-        return redeem_cookie(tcp, flow, segment);
+        return finish_handshake(tcp, flow, segment, ended);
     else if (segment->flags & TCP_ACK)
         refuse(tcp, flow, segment, NET_DROP_NO_CONNECTION);
     else
         net_drop(tcp->net, NET_DROP_NO_CONNECTION);
     return NULL;
-}
-
-/* RFC 6191 2 */
-static bool is_new_incarnation(const struct tcp_connection *connection, const struct tcp_segment *syn)
-{
-    if (connection->timestamps && syn->has_timestamps && syn->timestamp != connection->peer_timestamp)
-        return sequence_after(syn->timestamp, connection->peer_timestamp);
-    return !sequence_before(syn->sequence, connection->receive_next);
-}
-
-void tcp_input_after_end(struct tcp *tcp, struct tcp_connection *connection, const struct tcp_segment *segment)
-{
-    struct tcp_flow flow = connection->flow;
-
-    if (is_syn(segment) && (connection->phase == TCP_CLOSED || is_new_incarnation(connection, segment))) {
-        tcp_destroy(tcp, connection);
-        tcp_listen(tcp, &flow, segment);
-    } else if (connection->phase == TCP_CLOSED) {
-        refuse(tcp, &flow, segment, NET_DROP_NO_CONNECTION);
-    } else if (segment->flags & TCP_RST) {
-        /* RFC 1337 has resets ignored here. The exception is a peer that has restarted, and so answers
-         * our ACK of its SYN with one. */
-        if (connection->syn_challenged && segment->sequence == connection->receive_next)
-            connection->phase = TCP_CLOSED;
-    } else if (tcp_segment_end(segment) != segment->sequence) { /* never an ACK for an ACK */
-        connection->syn_challenged |= is_syn(segment);
-        tcp_send_ack(tcp, connection);
-    }
 }

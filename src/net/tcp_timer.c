@@ -154,7 +154,7 @@ void tcp_set_timer(struct tcp *tcp, struct tcp_connection *connection)
     timer_set(&tcp->timers, &connection->traffic->timer, next_timeout(connection).at);
 }
 
-/* Each of the next four does one thing that is due, and returns false if there is none. */
+/* Each of the next five does one thing that is due, and returns false if there is none. */
 
 static bool expire_timer(struct tcp *tcp)
 {
@@ -230,6 +230,15 @@ static bool expire_ended(struct tcp *tcp)
     return true;
 }
 
+/* The handler's limits no longer count these, and a stranger who is turned away can leave one behind. */
+static bool expire_closing(struct tcp *tcp)
+{
+    if (tcp->closing_count <= tcp->closing_limit)
+        return false;
+    give_up(tcp, first_of(&tcp->closing));
+    return true;
+}
+
 void tcp_run_timers(struct tcp *tcp)
 {
     bool busy = true;
@@ -238,6 +247,7 @@ void tcp_run_timers(struct tcp *tcp)
         busy = expire_delayed_ack(tcp);
         busy |= expire_timer(tcp);
         busy |= expire_idle(tcp);
+        busy |= expire_closing(tcp);
         busy |= expire_ended(tcp);
     }
 }
@@ -248,6 +258,8 @@ struct instant tcp_deadline(const struct tcp *tcp)
 
     deadline = instant_earlier(deadline, list_deadline(&tcp->idle, KEEP_ALIVE_S));
     deadline = instant_earlier(deadline, ended_deadline(tcp));
+    if (tcp->closing_count > tcp->closing_limit)
+        return tcp->env->now;
     if (!list_is_empty(&tcp->scheduled))
         deadline = instant_earlier(deadline, instant_plus_us(tcp->env->now, tcp->device_full ? DEVICE_RETRY_US : 0));
     return deadline;

@@ -102,6 +102,87 @@ TEST(a_wrong_or_old_cookie_is_reset)
     rig_stop();
 }
 
+/* Sends wrong cookies on another flow, and returns how many were reset. */
+static unsigned guess(unsigned count)
+{
+    unsigned resets = 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        rig_deliver(
+            wire_tcp(&script.peer, &script.us, &(struct tcp_segment){1, RIG_PORT, 0, i << 8, .flags = TCP_ACK}));
+        resets += rig_take_frame() != NULL;
+    }
+    return resets;
+}
+
+/* Leaves the script with a good cookie, though not the one for the flow's latest SYN. */
+static void knock_and_be_overwritten(void)
+{
+    struct tcp_segment first;
+
+    require(script_knock());
+    first = script.syn_ack;
+    script.syn.window_shift++;
+    require(script_knock());
+    script.syn_ack = first;
+}
+
+TEST(while_someone_guesses_only_one_cookie_of_a_flow_is_good)
+{
+    script_start(1);
+    guess(2000);
+    knock_and_be_overwritten();
+    RUN(IN(ACK, 0, 10, 0));
+    assert_int_equal(rig.stream_count, 0);
+    RUN(WAIT_MS(200), IN(ACK, 0, 10, 0), RECEIVED(10)); /* the guessing has stopped */
+    rig_stop();
+}
+
+TEST(while_someone_guesses_honest_peers_get_in)
+{
+    script_start(1);
+    guess(2000);
+    script_connect();
+
+    script.syn.source_port++;
+    script.syn.has_timestamps = true;
+    knock_and_be_overwritten();
+    script.echo++;
+    RUN(IN(ACK, 0, 0, 0));
+    assert_int_equal(rig.stream_count, 1);
+    script.echo--;
+    RUN(IN(ACK, 0, 0, 0));
+    assert_int_equal(rig.stream_count, 2);
+    rig_stop();
+}
+
+TEST(no_bit_of_a_cookie_follows_from_the_syn)
+{
+    uint32_t ever_set = 0;
+    uint32_t always_set = UINT32_MAX;
+
+    script_start(1);
+    for (uint16_t port = 1; port <= 64; port++) {
+        script.syn.source_port = port;
+        require(script_knock());
+        ever_set |= script.syn_ack.sequence;
+        always_set &= script.syn_ack.sequence;
+    }
+    assert_int_equal(ever_set, UINT32_MAX);
+    assert_int_equal(always_set, 0);
+    rig_stop();
+}
+
+TEST(counting_resets_does_not_tell_whether_a_guess_was_near)
+{
+    script_start(1);
+    require(script_knock());
+    for (unsigned i = 0; i < 1000; i++)
+        RUN(IN(ACK, 100, 0, 0));
+    assert_int_equal(guess(10), 0);
+    rig_stop();
+}
+
 TEST(a_flow_that_is_not_admitted_hears_nothing_even_with_a_cookie)
 {
     static const enum admission refusals[] = {ADMISSION_IGNORE, ADMISSION_BUSY};
@@ -160,6 +241,21 @@ TEST(a_late_copy_of_the_first_segment_does_not_open_it_again)
     rig_stop();
 }
 
+TEST(nor_does_it_after_a_late_copy_of_the_syn)
+{
+    struct tcp_segment first;
+
+    script_start(1);
+    script_connect();
+    first = script.syn_ack;
+    RUN(IN(ACK, 0, 10, 0), ABORT, OUT(RST, 0, 0, 0));
+    require(script_knock());
+    script.syn_ack = first;
+    RUN(IN(ACK, 0, 10, 0), OUT(RST, 0, 0, 0));
+    assert_int_equal(rig.stream_count, 1);
+    rig_stop();
+}
+
 static void reach_time_wait(void)
 {
     script_start(1);
@@ -175,17 +271,66 @@ TEST(time_wait_repeats_its_ack_and_ignores_resets)
     rig_stop();
 }
 
+/* A device that has restarted picks the same numbers, and the next host behind a NAT picks any. */
 TEST(time_wait_gives_way_to_a_new_connection)
 {
-    reach_time_wait();
-    script.syn.sequence += 100000;
-    script_connect();
-    rig_stop();
+    static const int32_t steps[] = {100000, 0, -100000};
 
-    /* A device that has restarted, and picks the same numbers. */
+    for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+        uint32_t last_sent;
+
+        reach_time_wait();
+        last_sent = script.last_out.sequence;
+        script.syn.sequence += (uint32_t)steps[i];
+        script_connect();
+        assert_true(sequence_after(script.syn_ack.sequence, last_sent)); /* RFC 1122 4.2.2.13 */
+        rig_stop();
+    }
+}
+
+TEST(a_second_handshake_on_a_flow_copes_with_loss_and_overload_like_the_first)
+{
+    struct tcp_segment first;
+
     reach_time_wait();
-    RUN(IN(SYN, -1, 0, 0), OUT(ACK, 1, 0, 1), IN(RST, 1, 0, 0));
+    RUN(WAIT_MS(60000));
+    rig.admission = ADMISSION_BUSY;
+    assert_false(script_knock());
+    rig.admission = ADMISSION_ACCEPT;
+    script.syn.mss = 536;
+    require(script_knock());
+    first = script.syn_ack;
+    require(script_knock());
+    assert_int_equal(script.syn_ack.sequence, first.sequence);
+
+    rig.admission = ADMISSION_BUSY;
+    RUN(IN(ACK, 0, 0, 0), WAIT_MS(30000));
+    rig.admission = ADMISSION_ACCEPT;
+    rig.refuse_open = true;
+    RUN(IN(ACK, 0, 10, 0));
+    rig.refuse_open = false;
+    RUN(IN(ACK, 10, 10, 0), IN(ACK, 0, 20, 0), RECEIVED(20), WRITE(600), OUT(ACK, 0, 536, 20), OUT(ACK, 536, 64, 20));
+    rig_stop();
+}
+
+TEST(peers_that_never_finish_closing_are_bounded)
+{
+    script_start(1);
+    for (uint16_t port = 1; port <= 16384; port++) {
+        script.syn.source_port = port;
+        rig.stream_count = 0;
+        script_connect();
+        rig_close(&rig.streams[0]);
+        RUN(OUT(FIN, 0, 0, 0));
+    }
+    script.syn.source_port++;
+    rig.stream_count = 0;
     script_connect();
+    rig_close(&rig.streams[0]);
+    rig_settle();
+    require(rig_waiting() == 2);
+    script.last_out = rig_take().tcp;
+    assert_true((script.last_out.flags & TCP_RST) && script.last_out.destination_port == 1);
     rig_stop();
 }
 
