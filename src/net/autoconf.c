@@ -91,6 +91,22 @@ void autoconf_take_claim(struct net *net, const struct address *address)
     }
 }
 
+/* RFC 4861 6.3.6 */
+void autoconf_take_silence(struct net *net, const struct address *address)
+{
+    struct advertised *routers = net->autoconf.routers;
+
+    for (unsigned i = 0; i + 1 < AUTOCONF_MAX_ROUTERS; i++) {
+        struct advertised router = routers[i];
+
+        if (address_equal(&router.prefix.address, address)) {
+            routers[i] = routers[i + 1];
+            routers[i + 1] = router;
+            update_routes(net);
+        }
+    }
+}
+
 /* A lifetime of 0 makes the entry expire at once, and an infinite one is written as 136 years. */
 static void refresh(struct advertised *entries, size_t count, const struct prefix *prefix, struct instant valid_until)
 {

@@ -48,3 +48,6 @@ void autoconf_take_advertisement(struct net *net, const struct router_advertisem
 
 /* Another host has this address, or wants it. */
 void autoconf_take_claim(struct net *net, const struct address *address);
+
+/* This neighbour has stopped answering. If it is a router, the others are now preferred. */
+void autoconf_take_silence(struct net *net, const struct address *address);

@@ -288,9 +288,12 @@ void neighbours_run_timers(struct net *net)
 
         if (!instant_reached(neighbour->next_probe, net->env->now))
             return;
-        if (neighbour->probes < MAX_PROBES)
+        if (neighbour->probes < MAX_PROBES) {
             probe(net, neighbour);
-        else
-            forget(net, neighbour);
+            continue;
+        }
+        if (net_is_control_core(net))
+            autoconf_take_silence(net, &neighbour->address);
+        forget(net, neighbour);
     }
 }

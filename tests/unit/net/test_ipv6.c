@@ -172,6 +172,19 @@ TEST(slaac_addresses_and_routers_last_as_long_as_advertised)
     rig_stop();
 }
 
+TEST(a_router_that_stops_answering_gives_way_to_the_next)
+{
+    start(false);
+    rig_deliver(samples_advertisement(usual));
+    rig_deliver(samples_advertisement((struct samples_advertisement){"fe80::2", 1800, usual.prefix, 86400, 0}));
+    pass_ms(1000);
+    assert_true(mac_equal(answer_to_ping(SLAAC), rig_host("fe80::1").mac));
+    pass_ms(5000);
+    rig_deliver(samples_advertisement(usual));
+    assert_true(mac_equal(answer_to_ping(SLAAC), rig_host("fe80::2").mac));
+    rig_stop();
+}
+
 TEST(unfit_prefixes_give_no_address_and_a_flood_evicts_nothing)
 {
     static const struct samples_advertisement unfit[] = {
