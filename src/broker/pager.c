@@ -205,7 +205,7 @@ static bool sweep_row(struct broker *broker, struct session *session, const stru
     struct backlog *backlog = backlog_of(session);
     struct instant expires = journal_instant(broker, row->values[QUEUE_EXPIRES_AT_MS].number);
 
-    if (instant_reached(broker->env->now, expires)) {
+    if (!instant_reached(expires, broker->env->now)) {
         backlog->first_expiry = instant_earlier(backlog->first_expiry, expires);
         advance(backlog, row->values[QUEUE_POSITION].number + 1, true);
         return true;

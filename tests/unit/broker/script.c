@@ -78,6 +78,43 @@ static void play_client_line(struct cast *cast, const char *line)
     }
 }
 
+static void check_rows(const struct cast *cast, const char *step)
+{
+    char *name;
+    size_t count = strtoul(step, &name, 10);
+    enum table_id table = 0;
+
+    while (table < TABLE_COUNT && strcmp(row_tables[table].name, name + 1) != 0)
+        table++;
+    check(cast, table < TABLE_COUNT && model_store_count(table) == count, "it has not so many", NO_BYTES);
+}
+
+static enum store_state state_named(const char *name)
+{
+    if (after(name, "fail"))
+        return after(name, "failed") ? STORE_FAILED : STORE_FAILING;
+    return after(name, "full") ? STORE_FULL : STORE_READY;
+}
+
+static void play_store_line(struct cast *cast, const char *line)
+{
+    check_quiet(cast);
+    stage_settle();
+    if (after(line, "power cut ")) {
+        stage_cut_power((unsigned)strtoul(after(line, "power cut "), NULL, 10));
+        memset((void *)cast->peers, 0, sizeof cast->peers);
+        model_store.holds_commits = false;
+    } else if (after(line, "store ")) {
+        model_store_set_state(state_named(after(line, "store ")));
+    } else if (after(line, "commit")) {
+        model_store_commit();
+    } else {
+        require(after(line, "hold") || after(line, "flow"));
+        model_store.holds_commits = after(line, "hold");
+    }
+    stage_settle();
+}
+
 void stage_play(const char *script)
 {
     struct bytes rest = bytes_from_string(script);
@@ -93,6 +130,10 @@ void stage_play(const char *script)
             stage_advance_ms(strtoul(after(line, "wait "), NULL, 10));
         } else if (after(line, "log ")) {
             check(&cast, fake_env_logged(&stage.fake, after(line, "log ")), "not in the log", NO_BYTES);
+        } else if (after(line, "rows ")) {
+            check_rows(&cast, after(line, "rows "));
+        } else if (next.size > 1 && line[1] != ' ') {
+            play_store_line(&cast, line);
         } else {
             play_client_line(&cast, line);
         }

@@ -10,6 +10,15 @@
  *     wait 1000                milliseconds pass
  *     log TEXT                 the log has this
  *
+ * and, on a durable stage:
+ *
+ *     hold                     the store commits only when it is told to
+ *     commit                   it commits the group in flight
+ *     flow                     it commits by itself again
+ *     store full               it says that it is ready, full, failing or failed
+ *     power cut 60             for so many seconds. The clients are gone, and the store flows.
+ *     rows 2 queue             the table has so many rows
+ *
  * No client may have received anything else, or have been closed, when any client next acts or the script ends.
  */
 #pragma once

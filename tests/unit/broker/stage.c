@@ -33,6 +33,16 @@ void stage_start(void)
     }
 }
 
+void stage_start_durable(void)
+{
+    static const struct bytes service = {(const uint8_t *)"service", sizeof "service" - 1};
+
+    stage_start();
+    stage.config.roles.services = (struct bytes_list){&service, 1};
+    model_store_start();
+    stage.has_store = true;
+}
+
 static void create_broker(void)
 {
     struct channel *to_edges[STAGE_EDGES] = {&stage.to_edges[0], &stage.to_edges[1]};
@@ -41,18 +51,40 @@ static void create_broker(void)
     stage.fake.heap.fail_in = 0;
     stage.broker = broker_create(&stage.fake.env, &stage.config, to_edges, STAGE_EDGES);
     require(stage.broker);
+    if (stage.has_store)
+        require(broker_use_store(stage.broker, model_store_boot(stage.fake.env.heap)));
     stage.empty_size = stage.fake.heap.used;
     stage.fake.heap.fail_in = fail_in;
 }
 
-void stage_stop(void)
+static void destroy_broker(void)
 {
     if (stage.broker)
         broker_destroy(stage.broker);
+    if (stage.broker && stage.has_store)
+        model_store_cut_power();
+    stage.broker = NULL;
     for (unsigned edge = 0; edge < STAGE_EDGES; edge++) {
         channel_clear(&stage.from_edges[edge]);
         channel_clear(&stage.to_edges[edge]);
     }
+}
+
+void stage_cut_power(unsigned seconds)
+{
+    destroy_broker();
+    assert_int_equal(stage.fake.heap.blocks, 0);
+    for (size_t i = 0; i < stage.peer_count; i++)
+        stage.peers[i]->closed = true;
+    stage.fake.env.now = (struct instant){US_PER_S};
+    stage.fake.env.unix_time_s += seconds;
+}
+
+void stage_stop(void)
+{
+    destroy_broker();
+    if (stage.has_store)
+        model_store_stop();
     for (size_t i = 0; i < stage.peer_count; i++) {
         buffer_clear(&stage.peers[i]->unsent, outside_heap());
         buffer_clear(&stage.peers[i]->inbox, outside_heap());
@@ -168,6 +200,8 @@ static bool turn(void)
     bool worked = false;
     const struct note *note;
 
+    while (stage.has_store && (note = model_store_next_note()))
+        broker_take_store_note(stage.broker, note);
     for (unsigned edge = 0; edge < STAGE_EDGES; edge++) {
         channel_flush(&stage.from_edges[edge]);
         while ((note = channel_receive(&stage.from_edges[edge]))) {
@@ -178,6 +212,7 @@ static bool turn(void)
     broker_run(stage.broker);
     for (unsigned edge = 0; edge < STAGE_EDGES; edge++)
         worked |= hear_broker(edge);
+    worked |= stage.has_store && model_store_turn();
     stage.turns++;
     return worked || instant_reached(broker_deadline(stage.broker), stage.fake.env.now);
 }
@@ -196,7 +231,10 @@ void stage_advance_ms(uint64_t ms)
 
     stage_settle();
     while (!instant_reached(end, stage.fake.env.now)) {
-        stage.fake.env.now = instant_earlier(broker_deadline(stage.broker), end);
+        struct instant next = instant_earlier(broker_deadline(stage.broker), end);
+
+        stage.fake.env.unix_time_s += (int64_t)(next.us / US_PER_S - stage.fake.env.now.us / US_PER_S);
+        stage.fake.env.now = next;
         stage_settle();
     }
 }

@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "broker/broker.h"
+#include "tests/unit/broker/model_store.h"
 #include "tests/unit/mqtt/notation.h"
 #include "tests/unit/support/fake_env.h"
 #include "tests/unit/support/test.h"
@@ -41,11 +42,18 @@ struct stage {
     size_t peer_count;
     size_t empty_size; /* of the heap, with a broker that holds nothing */
     size_t turns;
+    bool has_store;
 };
 
 extern struct stage stage;
 
 void stage_start(void);
+
+/* With the model store, and a certificate "service" that has that role after a boot too. */
+void stage_start_durable(void);
+
+/* Ends the broker and every connection. Another boots so much later, when the stage is next settled. */
+void stage_cut_power(unsigned seconds);
 
 /* Checks that nothing leaks. */
 void stage_stop(void);
