@@ -5,7 +5,6 @@
 #include "tests/unit/support/test.h"
 
 #define KEEP_ALIVE_S     60
-#define PING_INTERVAL_S  20
 #define GIVE_UP_AFTER_S  90
 #define IN_FLIGHT        20
 #define MAX_PAYLOAD_SIZE (300 * KIB)
@@ -19,6 +18,17 @@ static uint8_t body_memory[MAX_PAYLOAD_SIZE + 64];
 static struct world *world_of(const struct sim_client *client)
 {
     return client->socket.world;
+}
+
+static void demand(const struct sim_client *client, bool is_kept, const char *promise)
+{
+    if (!is_kept && !world_of(client)->broken_promise)
+        world_of(client)->broken_promise = promise;
+}
+
+static bool is_retained(const struct sim_client *client, uint32_t number)
+{
+    return world_of(client)->disk && number % SIM_RETAINED_EVERY == 0;
 }
 
 /* Mostly small, and now and then larger than every window on the way. */
@@ -65,15 +75,17 @@ static void send_acknowledgement(struct sim_client *client, enum mqtt_type type,
 static void send_publish(struct sim_client *client, uint32_t number, bool duplicate)
 {
     struct writer body = writer_of(body_memory, sizeof body_memory);
-    const uint8_t topic[] = {'t', '/', (uint8_t)('0' + client->index)};
+    const uint8_t topic[] = {'t', '/', (uint8_t)('0' + client->index), (uint8_t)('a' + number / SIM_RETAINED_EVERY)};
+    bool retain = is_retained(client, number);
 
-    write_prefixed16(&body, BYTES(topic, sizeof topic));
+    write_prefixed16(&body, BYTES(topic, sizeof topic - !retain));
     if (client->qos > 0)
         write_be16(&body, (uint16_t)(number + 1));
     write_no_properties(&body, client);
     write_payload(&body, client->index, number);
     send_packet(client,
-                (uint8_t)(MQTT_PUBLISH << 4 | client->qos << MQTT_FLAG_QOS_SHIFT | duplicate * MQTT_FLAG_DUPLICATE),
+                (uint8_t)(MQTT_PUBLISH << 4 | client->qos << MQTT_FLAG_QOS_SHIFT | duplicate * MQTT_FLAG_DUPLICATE |
+                          retain * MQTT_FLAG_RETAIN),
                 &body);
     client->steps[number] = client->qos > 0 ? SIM_PUBLISHED : SIM_NOT_PROMISED;
 }
@@ -97,7 +109,7 @@ static void connect(struct sim_client *client)
     sim_socket_open(&client->socket);
     client->is_accepted = false;
     client->connections++;
-    client->ping_at = instant_plus_s(world_now(world_of(client)), PING_INTERVAL_S);
+    client->ping_at = instant_plus_s(world_now(world_of(client)), SIM_PING_INTERVAL_S);
 
     write_prefixed16(&body, client->version == MQTT_VERSION_3_1 ? BYTES_OF("MQIsdp") : BYTES_OF("MQTT"));
     write_u8(&body, client->version);
@@ -122,7 +134,7 @@ static void take_connack(struct sim_client *client, struct bytes body)
     if (!client->is_subscribed)
         send_subscribe(client);
     else if (client->version != MQTT_VERSION_3_1)
-        assert_true(flags & CONNACK_SESSION_PRESENT);
+        demand(client, flags & CONNACK_SESSION_PRESENT, "a session was lost");
 
     for (uint32_t number = 0; number < client->sent_count; number++) {
         if (client->steps[number] == SIM_PUBLISHED)
@@ -143,10 +155,10 @@ static void deliver(struct sim_client *client, const struct mqtt_publish *messag
     assert_bytes_equal(message->payload, writer_bytes(&expected));
 
     if (client->was_given[publisher][number]) {
-        assert_int_equal(message->qos, 1);
+        demand(client, message->qos == 1, "a message that was not QoS 1 came twice");
         return;
     }
-    assert_true(number >= client->next_expected[publisher]);
+    demand(client, message->retain || number >= client->next_expected[publisher], "a message came out of order");
     client->next_expected[publisher] = number + 1;
     client->was_given[publisher][number] = true;
 }
@@ -233,7 +245,8 @@ static bool may_publish(const struct sim_client *client)
 {
     return client->is_accepted && client->sent_count < client->message_count &&
            sim_socket_unsent(&client->socket) < PEER_BUFFER_SIZE &&
-           (client->sent_count < IN_FLIGHT || client->steps[client->sent_count - IN_FLIGHT] >= SIM_ACKNOWLEDGED);
+           (client->sent_count < client->in_flight ||
+            client->steps[client->sent_count - client->in_flight] >= SIM_ACKNOWLEDGED);
 }
 
 static struct instant gives_up_at(const struct sim_client *client)
@@ -257,7 +270,7 @@ void sim_client_run(struct sim_client *client)
     }
     if (instant_reached(client->ping_at, now)) {
         send_packet(client, MQTT_PINGREQ << 4, &(struct writer){0});
-        client->ping_at = instant_plus_s(now, PING_INTERVAL_S);
+        client->ping_at = instant_plus_s(now, SIM_PING_INTERVAL_S);
     }
     sim_socket_send_frames(&client->socket);
 
@@ -285,6 +298,7 @@ void sim_client_init(struct sim_client *client, struct world *world, unsigned in
     memset(client, 0, sizeof *client);
     sim_socket_init(&client->socket, world, index);
     client->index = index;
+    client->in_flight = IN_FLIGHT;
     client->version = MQTT_VERSION_3_1 + world_pick(world, 3);
     client->qos = (uint8_t)world_pick(world, 3);
     connect(client);
@@ -293,6 +307,15 @@ void sim_client_init(struct sim_client *client, struct world *world, unsigned in
 void sim_client_destroy(struct sim_client *client)
 {
     sim_socket_destroy(&client->socket);
+}
+
+bool sim_client_has_retained_of(const struct sim_client *subscriber, const struct sim_client *publisher)
+{
+    for (uint32_t number = 0; number < publisher->message_count; number += SIM_RETAINED_EVERY) {
+        if (publisher->steps[number] == SIM_ACKNOWLEDGED && !subscriber->was_given[publisher->index][number])
+            return false;
+    }
+    return true;
 }
 
 bool sim_client_has_all_of(const struct sim_client *subscriber, const struct sim_client *publisher, bool everything)

@@ -44,6 +44,13 @@ static void wake(struct node_platform *platform, unsigned core)
     world->cores[core].runs_at = world_now(world);
 }
 
+static void wake_store(struct node_platform *platform)
+{
+    struct world *world = CONTAINER_OF(platform, struct world, platform);
+
+    world->disk->runs_at = world_now(world);
+}
+
 static void configure(struct world *world)
 {
     static const struct bytes everything = {(const uint8_t *)"#", 1};
@@ -68,13 +75,43 @@ static void configure(struct world *world)
     config->acl = (struct config_acl_list){&rule, 1};
 }
 
-static void set_clocks(struct world *world, struct world_core *core)
+void world_set_clocks(const struct world *world, struct env *env)
 {
-    core->env.now = world_now(world);
-    core->env.unix_time_s = START_OF_2030 + (int64_t)(world_now(world).us / US_PER_S);
+    env->now = world_now(world);
+    env->unix_time_s = START_OF_2030 + (int64_t)(world_now(world).us / US_PER_S);
 }
 
-void world_start(struct world *world, uint64_t seed, unsigned core_count)
+static void boot(struct world *world)
+{
+    while (world->disk && !sim_disk_open(world->disk))
+        continue;
+    for (unsigned i = 0; i < world->core_count; i++)
+        world_set_clocks(world, &world->cores[i].env);
+
+    world->node = node_create(&world->cores[0].env, &world->config, world->core_count, &world->platform);
+    require(world->node);
+    if (world->disk)
+        node_attach_store(world->node, world->disk->store);
+    for (unsigned i = 0; i < world->core_count; i++) {
+        struct world_core *core = &world->cores[i];
+
+        core->core = node_core_create(world->node, i, &core->env, (struct node_link){.nic = &core->nic});
+        require(core->core);
+        core->runs_at = world_now(world);
+    }
+}
+
+static void switch_off(struct world *world)
+{
+    if (world->node)
+        node_destroy(world->node);
+    world->node = NULL;
+    if (world->disk)
+        sim_disk_close(world->disk);
+    assert_int_equal(world->host.heap.blocks, 0);
+}
+
+void world_start(struct world *world, uint64_t seed, unsigned core_count, struct sim_disk *disk)
 {
     memset(world, 0, sizeof *world);
     fake_env_init(&world->dice, seed);
@@ -85,6 +122,7 @@ void world_start(struct world *world, uint64_t seed, unsigned core_count)
     configure(world);
 
     world->platform.wake = wake;
+    world->platform.wake_store = wake_store;
     world->core_count = core_count;
     for (struct world_core *core = world->cores; core < world->cores + core_count; core++) {
         core->world = world;
@@ -97,26 +135,23 @@ void world_start(struct world *world, uint64_t seed, unsigned core_count)
             .transmit = nic_transmit,
             .flush = nic_flush,
         };
-        set_clocks(world, core);
     }
 
-    world->node = node_create(&world->cores[0].env, &world->config, core_count, &world->platform);
-    require(world->node);
-    for (unsigned i = 0; i < core_count; i++) {
-        struct world_core *core = &world->cores[i];
-
-        core->core = node_core_create(world->node, i, &core->env, (struct node_link){.nic = &core->nic});
-        require(core->core);
-    }
+    world->disk = disk;
+    if (disk)
+        sim_disk_init(disk, world);
+    else
+        boot(world);
 }
 
 void world_stop(struct world *world)
 {
-    node_destroy(world->node);
+    switch_off(world);
+    if (world->disk)
+        sim_disk_clear(world->disk);
     test_pki_destroy(world->pki);
     link_queue_clear(&world->to_node);
     link_queue_clear(&world->to_clients);
-    assert_int_equal(world->host.heap.blocks, 0);
 }
 
 static struct instant next_turn(const struct world *world, const struct world_core *core)
@@ -130,7 +165,7 @@ static struct instant next_turn(const struct world *world, const struct world_co
 
 static void run_turn(struct world *world, struct world_core *core)
 {
-    set_clocks(world, core);
+    world_set_clocks(world, &core->env);
     world->host.heap.fail_in = world_chance(world, world->faults.allocation_fails) ? 1 + world_pick(world, 8) : 0;
     core->runs_at = node_core_turn(core->core) ? world_now(world) : node_core_prepare_sleep(core->core);
     world->host.heap.fail_in = 0;
@@ -139,10 +174,24 @@ static void run_turn(struct world *world, struct world_core *core)
         core->stalled_until = instant_plus_ms(world_now(world), world_pick(world, MAX_STALL_MS));
 }
 
+static bool run_store(struct world *world)
+{
+    if (!world->disk || !instant_reached(sim_disk_next_turn(world->disk), world_now(world)))
+        return false;
+    sim_disk_turn(world->disk);
+    return true;
+}
+
 bool world_run_a_core(struct world *world)
 {
     unsigned first = world_pick(world, world->core_count);
 
+    if (!world->node || (world->disk && world->disk->has_no_power)) {
+        switch_off(world);
+        boot(world);
+    }
+    if (world->disk && world_chance(world, 300) && run_store(world))
+        return true;
     for (unsigned i = 0; i < world->core_count; i++) {
         struct world_core *core = &world->cores[(first + i) % world->core_count];
 
@@ -151,7 +200,7 @@ bool world_run_a_core(struct world *world)
             return true;
         }
     }
-    return false;
+    return run_store(world);
 }
 
 struct instant world_next_event(const struct world *world)
@@ -160,5 +209,5 @@ struct instant world_next_event(const struct world *world)
 
     for (unsigned i = 0; i < world->core_count; i++)
         next = instant_earlier(next, next_turn(world, &world->cores[i]));
-    return next;
+    return world->disk ? instant_earlier(next, sim_disk_next_turn(world->disk)) : next;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "node/node.h"
+#include "tests/sim/disk.h"
 #include "tests/sim/link.h"
 #include "tests/unit/tls/pki.h"
 
@@ -38,6 +39,9 @@ struct world {
     struct link_queue to_clients;
     struct wire_frame receiving;
 
+    struct sim_disk *disk;      /* or NULL */
+    const char *broken_promise; /* the first that a client has seen, or NULL */
+
     struct test_pki *pki;
     const struct test_certificate *ca;
     struct config config;
@@ -47,13 +51,16 @@ struct world {
     struct world_core cores[WORLD_MAX_CORES];
 };
 
-/* A broker at 10.0.0.1 with TLS and anonymous plain MQTT, where everyone may use every topic. */
-void world_start(struct world *world, uint64_t seed, unsigned core_count);
+/* A broker at 10.0.0.1 with TLS and anonymous plain MQTT, where everyone may use every topic. With a `disk`,
+ * which this makes blank, the node boots when it is first run, and again after each power cut. */
+void world_start(struct world *world, uint64_t seed, unsigned core_count, struct sim_disk *disk);
 
 /* Fails the test if the node leaves memory behind. */
 void world_stop(struct world *world);
 
-/* Gives one turn to one of the cores that could run now. False if none could. */
+void world_set_clocks(const struct world *world, struct env *env);
+
+/* Gives one turn to the store or one of the cores that could run now. False if none could. */
 bool world_run_a_core(struct world *world);
 
 /* When a core can next run, or a frame next arrives. */

@@ -1,0 +1,31 @@
+/* A world and its clients, run together. There is one at a time. */
+#pragma once
+
+#include "tests/sim/client.h"
+
+struct fleet {
+    struct world world;
+    struct sim_client clients[SIM_MAX_CLIENTS];
+    unsigned client_count;
+    bool owes_everything; /* QoS 0 too */
+};
+
+extern struct fleet fleet;
+
+void fleet_add_client(void);
+
+/* Returns a hash of every frame that the broker sent. */
+uint64_t fleet_stop(void);
+
+/* Until it is done, a client has seen a promise broken, or the time is up. True in the first case only. */
+bool fleet_run_until(bool (*is_done)(void), uint32_t limit_s);
+void fleet_run_to(struct instant end);
+
+bool fleet_is_subscribed(void);
+bool fleet_has_delivered_all(void);
+
+/* Each kind of fault is absent from some seeds, so that the others are seen alone. */
+void fleet_choose_faults(void);
+
+/* A number from the environment. */
+uint64_t fleet_setting(const char *name, uint64_t otherwise);
