@@ -8,7 +8,6 @@ import platform
 import re
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
@@ -53,23 +52,6 @@ def check_machine(guest, loader, cores):
     assert started - 5 <= int(guest.wait_for(r"^date (\d+)")[1]) <= time.time() + 2
 
 
-def wait_until_asleep(guest):
-    """A core that spins is always runnable, however loaded the host is."""
-    def is_runnable(thread):
-        try:
-            return (thread / "stat").read_text().rpartition(")")[2].split()[0] == "R"
-        except (FileNotFoundError, ProcessLookupError):
-            return False
-
-    deadline = time.monotonic() + DEADLINE_S
-    quiet_looks = 0
-    while quiet_looks < 20:
-        guest.check_running()
-        assert time.monotonic() < deadline, "the guest never stops running"
-        quiet_looks = 0 if any(map(is_runnable, Path(f"/proc/{guest.popen.pid}/task").iterdir())) else quiet_looks + 1
-        time.sleep(0.005)
-
-
 @pytest.fixture
 def module(tmp_path):
     path = tmp_path / "module"
@@ -98,7 +80,7 @@ def test_direct_boot(module, machine, cpus, mem_mib, loader, finding):
     with boot(machine, "machine", "-initrd", module, cpus=cpus, mem_mib=mem_mib) as guest:
         check_machine(guest, loader, cpus)
         assert finding in guest.lines
-        wait_until_asleep(guest)
+        guest.wait_until_asleep()
 
 
 # Debian installs GRUB only for the host's own architecture.
@@ -134,7 +116,7 @@ def test_shipped_kernel_refuses_without_a_configuration_and_has_no_tests(machine
     kernel = BUILD / f"kernel-{architecture(machine)}"
     with qemu(machine, "-kernel", kernel, "-append", "test=read_null", cpus=2) as guest:
         guest.wait_for("refusing to serve")
-        wait_until_asleep(guest)
+        guest.wait_until_asleep()
     assert b"read_null" not in kernel.read_bytes()
 
 
@@ -185,7 +167,7 @@ INTERRUPTS = {
 def test_device_interrupts_wake_their_core(machine, case):
     with boot(machine, case, "-device", "edu", cpus=4, mem_mib=256) as guest:
         wait_for_pass(guest)
-        wait_until_asleep(guest)
+        guest.wait_until_asleep()
 
 
 @BOTH
@@ -238,7 +220,7 @@ FAULTS = {
 def test_fault_is_reported_and_stops_every_core(machine, fault):
     with boot(machine, fault, cpus=2) as guest:
         guest.wait_for("^KEELMQ HALTED$")
-        wait_until_asleep(guest)
+        guest.wait_until_asleep()
 
     reason = guest.lines[guest.lines.index("provoking") + 1]
     assert re.match(f"panic on core 1: .*{FAULTS[fault]}", reason)

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 # Only a test that fails waits this long.
@@ -84,6 +85,28 @@ class Process:
 
     def check_running(self):
         assert self.popen.poll() is None, f"{self} has ended with status {self.popen.returncode}"
+
+    def _family(self):
+        """Its id, and those of its children: QEMU is one of `keelmq vm`."""
+        pid = self.popen.pid
+        return [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+    def wait_until_asleep(self):
+        """A core that spins is always runnable, however loaded the host is."""
+        def is_runnable(thread):
+            try:
+                return (thread / "stat").read_text().rpartition(")")[2].split()[0] == "R"
+            except (FileNotFoundError, ProcessLookupError):
+                return False
+
+        deadline = time.monotonic() + DEADLINE_S
+        quiet_looks = 0
+        while quiet_looks < 20:
+            self.check_running()
+            assert time.monotonic() < deadline, "the guest never stops running"
+            threads = [thread for pid in self._family() for thread in Path(f"/proc/{pid}/task").iterdir()]
+            quiet_looks = 0 if any(map(is_runnable, threads)) else quiet_looks + 1
+            time.sleep(0.005)
 
     def wait(self, timeout_s=DEADLINE_S):
         """The exit status, once all of the output has been read."""
