@@ -103,6 +103,11 @@ static bool grant_covers(const struct query *query, struct bytes filter, bool id
     return expand(&out, filter, query->client, id_grants) && mqtt_filter_covers(writer_bytes(&out), query->topic);
 }
 
+bool acl_filter_matches(const struct acl_client *client, struct bytes filter, struct bytes topic)
+{
+    return grant_covers(&(struct query){.client = client, .topic = topic}, filter, true);
+}
+
 /* Makes a valid filter of an expansion, in place: a level with a wildcard in it becomes "+", and
  * one that was cut short becomes "#". `out` has room for one more byte than `expansion` can hold. */
 static void widen(struct writer *out, const struct writer *expansion)

@@ -48,6 +48,9 @@ struct acl_verdict {
 struct acl_verdict acl_check(const struct config *config, const struct acl_client *client, enum acl_action action,
                              struct bytes topic);
 
+/* Whether a filter of the configuration matches a topic name, with the client's names for {id} and {client}. */
+bool acl_filter_matches(const struct acl_client *client, struct bytes filter, struct bytes topic);
+
 /* One line, with no newline, such as: allowed by [[acl]] rule 2 (who = "role:device"), through "site/{id}/#" */
 void acl_explain(struct writer *out, const struct config *config, const struct acl_client *client,
                  const struct acl_verdict *verdict);

@@ -1,13 +1,12 @@
 #include "broker/deposit.h"
 
-#include "mqtt/topic.h"
-
-bool deposit_is_telemetry(const struct broker *broker, struct bytes topic)
+bool deposit_is_telemetry(const struct broker *broker, const struct session *sender, struct bytes topic)
 {
+    struct acl_client who = session_who(sender);
     const struct bytes_list *filters = &broker->config->telemetry.filters;
 
     for (size_t i = 0; i < filters->count; i++) {
-        if (mqtt_filter_covers(filters->items[i], topic))
+        if (acl_filter_matches(&who, filters->items[i], topic))
             return true;
     }
     return false;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/journal.h"
+#include "broker/session.h"
 
 struct deposit {
     /* Set by the router. */
@@ -16,7 +17,7 @@ struct deposit {
 };
 
 /* Whether the topic matches telemetry.filters. */
-bool deposit_is_telemetry(const struct broker *broker, struct bytes topic);
+bool deposit_is_telemetry(const struct broker *broker, const struct session *sender, struct bytes topic);
 
 static inline bool deposit_leaves_state(const struct deposit *deposit)
 {

@@ -145,7 +145,8 @@ static void decide_storing(struct routing *routing)
     }
     deposit->retains = routing->retains;
     deposit->clears_retained = changes_retained(routing) && publication->content.payload.size == 0;
-    deposit->is_logged = routing->only_group == 0 && deposit_is_telemetry(broker, publication->content.topic);
+    deposit->is_logged =
+        routing->only_group == 0 && deposit_is_telemetry(broker, routing->sender, publication->content.topic);
 
     /* What is not acknowledged goes on without the store if that has failed, and a will may use its reserve. */
     obstacle = deposit_obstacle(broker, deposit, publication);

@@ -32,6 +32,7 @@ static struct {
     size_t counts[TABLE_COUNT];
     uint32_t holders[IDS_MAX];
     bool was_tampered_with;
+    bool was_full;
 } model;
 
 static int compare_value(const struct column *column, const struct value *a, const struct value *b)
@@ -179,12 +180,14 @@ static void tell(enum note_type type, struct bytes body)
 void model_store_set_state(enum store_state state)
 {
     model.status.state = state;
+    model_store.has_failed = state == STORE_FAILED;
+    model.was_full |= state == STORE_FULL;
     tell(NOTE_STATUS, BYTES(&model.status, sizeof model.status));
 }
 
 void model_store_commit(void)
 {
-    if (model.closed == model.status.committed)
+    if (model.closed == model.status.committed || model_store.has_failed)
         return;
     for (struct reader in = reader_of(bytes_first(buffer_bytes(&model.changes), model.closed_size)); in.left > 0;) {
         enum note_type type = read_u8(&in);
@@ -216,7 +219,7 @@ static size_t tell_row(const struct stored *stored)
 static void answer(const struct store_scan *scan)
 {
     struct store_scan_end end = {scan->tag, model.status.committed, SCAN_FAILED};
-    bool fails = model_store.fails_scans || model.status.state == STORE_FAILED;
+    bool fails = model_store.fails_scans || model_store.has_failed;
     size_t index = start_of(&scan->range);
 
     for (size_t size = 0; !fails && index < end_of(&scan->range) && size < scan->max_bytes; index++) {
@@ -246,7 +249,7 @@ static void keep(struct buffer *buffer, const struct note *note)
 static void close_group(uint64_t group)
 {
     assert_true(group > model.closed);
-    assert_true(model.closed == model.status.committed || model.status.state == STORE_FULL);
+    assert_true(model.closed == model.status.committed || model.was_full);
     model.closed = group;
     model.closed_size = buffer_size(&model.changes);
 }
@@ -286,6 +289,7 @@ void model_store_start(void)
     memset(model.counts, 0, sizeof model.counts);
     memset(model.holders, 0, sizeof model.holders);
     model.was_tampered_with = false;
+    model.was_full = false;
     fake_env_init(&model.fake, 3);
 }
 

@@ -1,7 +1,7 @@
 /* A store in memory for the stage, which keeps the promises of base/store_notes.h and no more.
  *
  * It fails the test if a group leaves a row without its message or a message without a holder, or if the
- * broker has two groups in flight on a disk that is not full. There is one at a time.
+ * broker has two groups in flight on a disk that has never been full. There is one at a time.
  */
 #pragma once
 
@@ -12,6 +12,7 @@ struct model_store {
     bool holds_scans;
     bool fails_scans;
 
+    bool has_failed;
     size_t puts[TABLE_COUNT]; /* committed since the start */
     size_t telemetry_records; /* whole ones */
     size_t telemetry_bytes;

@@ -426,10 +426,10 @@ TEST(a_failed_store_ends_those_who_need_it_and_serves_the_rest)
 TEST(telemetry_is_logged_and_waited_for)
 {
     stage_start_durable();
-    stage.config.telemetry.filters = (struct bytes_list){&BYTES_OF("log/#"), 1};
+    stage.config.telemetry.filters = (struct bytes_list){&BYTES_OF("{client}/#"), 1};
     stage_play("p connect 4\n"
                "hold\n"
-               "p > 32[`u` 0001 'no'] 30[`log/a` 'x'] 32[`log/b` 0002 *200000] 32[`log/c` 0003]\n"
+               "p > 32[`u` 0001 'no'] 30[`p/a` 'x'] 32[`p/b` 0002 *200000] 32[`p/c` 0003]\n"
                "p < 40[0001]\n"
                "commit\n"
                "p < 40[0002]\n"
