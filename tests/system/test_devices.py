@@ -180,4 +180,5 @@ def test_nothing_that_needs_linux_was_linked_from_musl(arch):
     code = subprocess.run(["llvm-objdump-19", "--disassemble", "--no-show-raw-insn", BUILD / arch / "kernel.elf"],
                           capture_output=True, text=True, check=True).stdout
     assert "<qsort>:" in code
+    code = re.sub(r"<user_reset>:\n(.+\n)+", "", code)  # it clears the worker's thread pointer
     assert not re.findall(r"\t(?:syscall|svc)\b.*|%fs:.*|TPIDR_EL0", code)

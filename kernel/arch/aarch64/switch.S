@@ -9,7 +9,7 @@
 #define KERNEL_STACKS (FRAME_SIZE + 0)
 #define KERNEL_SPACE  (FRAME_SIZE + 16)
 #define CONTROLS      (FRAME_SIZE + 32)
-#define VECTORS       (FRAME_SIZE + 64)
+#define VECTORS       (FRAME_SIZE + 48)
 
 .macro each_of_caller instruction
     \instruction x19, x20, [sp, #0]
@@ -38,10 +38,10 @@
 .endr
 .endm
 
-/* Swaps the registers that user mode may write with those in struct user. */
+/* Swaps the floating-point controls with those in struct user. */
 .macro swap_controls
 .set offset, CONTROLS
-.irp register, fpcr, fpsr, tpidr_el0
+.irp register, fpcr, fpsr
     mrs x9, \register
     ldr x10, [sp, #offset]
     str x9, [sp, #offset]

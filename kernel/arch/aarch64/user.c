@@ -16,7 +16,7 @@ struct user {
     struct trap_frame frame;
     uint64_t kernel_stacks[2];
     uint64_t kernel_space;
-    _Alignas(16) uint64_t controls[3];
+    _Alignas(16) uint64_t controls[2];
     _Alignas(16) uint8_t vectors[32][16];
     uint64_t space;
 };
@@ -46,6 +46,7 @@ void user_reset(struct user *user, uintptr_t entry, uintptr_t stack_top, const u
         .frame = {.x = {arguments[0], arguments[1], arguments[2]}, .sp = stack_top, .pc = entry},
         .space = user->space,
     };
+    REGISTER_WRITE(tpidr_el0, 0); /* the kernel has no use for it, so it is never saved */
 }
 
 /* An interrupt is left waiting, and is taken again from the kernel. */
