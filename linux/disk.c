@@ -12,6 +12,10 @@
 #define SMALL_SECTOR  512
 #define LARGE_SECTOR  4096
 #define GPT_SIGNATURE "EFI PART"
+#define IN_USE        "another program is using this disk; stop it first"
+
+/* QEMU takes a shared lock on this byte while it may write. */
+#define QEMU_WRITER_BYTE 101
 
 static struct file_disk *file_of(struct disk *disk)
 {
@@ -133,6 +137,14 @@ static bool find_geometry(struct file_disk *file)
     return true;
 }
 
+/* Its shared lock does not keep our readers out. Their own locks reach to the end, so they have no length. */
+static bool qemu_may_write(const struct file_disk *file)
+{
+    struct flock found = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = QEMU_WRITER_BYTE, .l_len = 1};
+
+    return fcntl(file->descriptor, F_OFD_GETLK, &found) == 0 && found.l_type != F_UNLCK && found.l_len > 0;
+}
+
 /* Returns what is wrong, or NULL. */
 static const char *take_over(struct file_disk *file, bool writable)
 {
@@ -146,8 +158,9 @@ static const char *take_over(struct file_disk *file, bool writable)
     if (!file->is_device && !S_ISREG(status.st_mode))
         return "this is neither a file nor a block device";
     if (fcntl(file->descriptor, F_OFD_SETLK, &whole) != 0)
-        return errno == EAGAIN || errno == EACCES ? "another program is using this disk; stop it first"
-                                                  : strerror(errno);
+        return errno == EAGAIN || errno == EACCES ? IN_USE : strerror(errno);
+    if (qemu_may_write(file))
+        return IN_USE;
     return find_geometry(file) ? NULL : strerror(errno);
 }
 
