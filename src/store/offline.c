@@ -25,6 +25,16 @@ static enum outcome open_once(struct store *store)
     return database_is_open(&store->database) ? OUTCOME_OK : database_open(&store->database);
 }
 
+/* A ring that goes round at the moment cannot yet use the slots that the disk has gained. */
+static uint64_t telemetry_room(const struct superblock *super)
+{
+    const struct superblock_ring *ring = &super->ring;
+    uint32_t slots =
+        ring->first_slot + ring->count <= ring->wrap ? super->stripes * super->telemetry_shares : ring->wrap;
+
+    return (uint64_t)(slots - ring->count) * super->chunk_size;
+}
+
 void store_describe(const struct store *store, struct store_description *out)
 {
     const struct volume *volume = &store->volume;
@@ -44,6 +54,7 @@ void store_describe(const struct store *store, struct store_description *out)
         .database_capacity = volume_size(volume, REGION_DATABASE),
         .telemetry_capacity = volume_size(volume, REGION_TELEMETRY),
         .telemetry_used = telemetry_used_bytes(&store->telemetry),
+        .telemetry_room = telemetry_room(super),
     };
     memcpy(out->id, super->id, sizeof out->id);
     for (unsigned slot = 0; slot < STORE_BACKUPS; slot++) {

@@ -42,6 +42,7 @@ struct store_description {
     uint64_t database_capacity;
     uint64_t telemetry_capacity;
     uint64_t telemetry_used; /* in whole segments */
+    uint64_t telemetry_room; /* what can be added before the oldest segment is dropped */
     struct store_backup backups[STORE_BACKUPS];
 };
 
