@@ -22,7 +22,18 @@ enum flag_id {
     FLAG_CLIENT,
     FLAG_PLAIN,
     FLAG_OUTPUT,
+    FLAG_INPUT,
     FLAG_MARKDOWN,
+    FLAG_JSON,
+    FLAG_SIZE,
+    FLAG_SECTOR_SIZE,
+    FLAG_TELEMETRY_SHARES,
+    FLAG_FORMAT,
+    FLAG_SINCE,
+    FLAG_UNTIL,
+    FLAG_FILTER,
+    FLAG_REPLACE,
+    FLAG_WRITE,
     FLAG_THREADS,
     FLAG_BIND,
     FLAG_TAP,
@@ -96,5 +107,12 @@ enum exit_code config_check_run(struct tool *tool);
 enum exit_code config_pack_run(struct tool *tool);
 enum exit_code config_show_run(struct tool *tool);
 enum exit_code config_schema_run(struct tool *tool);
+enum exit_code disk_create_run(struct tool *tool);
+enum exit_code disk_info_run(struct tool *tool);
+enum exit_code disk_verify_run(struct tool *tool);
+enum exit_code disk_grow_run(struct tool *tool);
+enum exit_code disk_export_run(struct tool *tool);
+enum exit_code disk_import_run(struct tool *tool);
+enum exit_code disk_migrate_run(struct tool *tool);
 enum exit_code serve_command_run(struct tool *tool);
 enum exit_code vm_run(struct tool *tool);

@@ -1,11 +1,15 @@
+#include "store/offline.h"
 #include "tool/command.h"
 
 #define WITH(name)      FLAG_BIT(FLAG_##name)
 #define WITH_PASSPHRASE (WITH(PASSPHRASE_FILE) | WITH(PASSPHRASE_ENV))
+#define WITH_SHAPE      (WITH(SIZE) | WITH(SECTOR_SIZE) | WITH(TELEMETRY_SHARES))
 
 static const char *const architectures[] = {"x86_64", "aarch64", NULL};
 static const char *const disk_devices[] = {"virtio-blk", "virtio-scsi", NULL};
 static const char *const login_roles[] = {"device", "service", NULL};
+static const char *const sector_sizes[] = {"512", "4096", NULL};
+static const char *const export_formats[] = {"sqlite", "jsonl", "csv", NULL};
 
 const struct flag flags[FLAG_COUNT] = {
     [FLAG_HOST] = {"--host", "NAME",
@@ -22,7 +26,22 @@ const struct flag flags[FLAG_COUNT] = {
     [FLAG_CLIENT] = {"--client", "ID", .help = "with --as: its client id, for rules with {client}"},
     [FLAG_PLAIN] = {"--plain", NULL, .help = "with --as user:NAME: it connects without TLS"},
     [FLAG_OUTPUT] = {"--output", "FILE", .help = "the file to write", .short_name = "-o"},
+    [FLAG_INPUT] = {"--input", "FILE", .help = "the file to read", .short_name = "-i"},
     [FLAG_MARKDOWN] = {"--markdown", NULL, .help = "print the manual's tables of keys instead"},
+    [FLAG_JSON] = {"--json", NULL, .help = "print one JSON object instead"},
+    [FLAG_SIZE] = {"--size", "SIZE", .help = "the disk's size, such as 512M, 20G or 1T"},
+    [FLAG_SECTOR_SIZE] = {"--sector-size", "BYTES", .help = "512 or 4096, as the server will present the disk",
+                          .choices = sector_sizes},
+    [FLAG_TELEMETRY_SHARES] = {"--telemetry-shares", "N", .help = "the telemetry log gets N times the database's space",
+                               .min = 1, .max = STORE_TELEMETRY_SHARES_MAX},
+    [FLAG_FORMAT] = {"--format", "FORMAT",
+                     .help = "sqlite for the database; jsonl or csv for telemetry (default: by the file's name)",
+                     .choices = export_formats},
+    [FLAG_SINCE] = {"--since", "TIME", .help = "only telemetry from this time on, such as 2027-01-31T08:00:00Z"},
+    [FLAG_UNTIL] = {"--until", "TIME", .help = "only telemetry from before this time"},
+    [FLAG_FILTER] = {"--filter", "FILTER", .help = "only telemetry whose topic matches; repeat it", .repeats = true},
+    [FLAG_REPLACE] = {"--replace", NULL, .help = "give up the database that the disk holds"},
+    [FLAG_WRITE] = {"--write", NULL, .help = "keep the new disk; without it this is a dry run"},
     [FLAG_THREADS] = {"--threads", "N", .help = "threads to serve on (default: 1)", .min = 1, .max = MAX_CORES},
     [FLAG_BIND] = {"--bind", "ADDR", .help = "the address to listen on (default: 127.0.0.1 and ::1)"},
     [FLAG_TAP] = {"--tap", "NAME", .help = "run KeelMQ's own TCP/IP on this existing TAP device, instead of sockets"},
@@ -55,6 +74,18 @@ const struct command commands[] = {
     {"config show", "CONFIG", "Print every key with its value, and secrets hidden", config_show_run,
      .flags = WITH_PASSPHRASE},
     {"config schema", NULL, "Print the JSON Schema of keelmq.toml", config_schema_run, .flags = WITH(MARKDOWN)},
+    {"disk create", "DISK", "Make an empty disk in a new file", disk_create_run, .flags = WITH_SHAPE,
+     .required_flags = WITH(SIZE)},
+    {"disk info", "DISK", "Print a disk's layout, how full it is, and its backups", disk_info_run, .flags = WITH(JSON)},
+    {"disk verify", "DISK", "Read all that a disk holds, and report damage by position", disk_verify_run, .flags = 0},
+    {"disk grow", "DISK", "Enlarge a disk, or take in the space that it has gained", disk_grow_run,
+     .flags = WITH(SIZE)},
+    {"disk export", "DISK", "Write the database as a SQLite file, or telemetry as JSON Lines or CSV", disk_export_run,
+     .flags = WITH(OUTPUT) | WITH(FORMAT) | WITH(SINCE) | WITH(UNTIL) | WITH(FILTER)},
+    {"disk import", "DISK", "Read what `disk export` wrote into a disk", disk_import_run,
+     .flags = WITH(INPUT) | WITH(REPLACE), .required_flags = WITH(INPUT)},
+    {"disk migrate", "DISK", "Copy a disk into a new one of the current format and any size that fits",
+     disk_migrate_run, .flags = WITH(OUTPUT) | WITH_SHAPE | WITH(WRITE), .required_flags = WITH(OUTPUT)},
     {"vm", "CONFIG", "Boot the kernel in QEMU, with its ports on 127.0.0.1", vm_run,
      .flags = WITH(ARCH) | WITH(CPUS) | WITH(MEM) | WITH(DISK) | WITH(DISK_DEVICE) | WITH(KERNEL) | WITH_PASSPHRASE,
      .passes_on = "QEMU-ARGUMENTS"},

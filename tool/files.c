@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -87,8 +86,7 @@ bool files_write_all(int fd, struct bytes contents)
     return true;
 }
 
-/* A signal that comes while files are half-made takes effect once they are finished or removed. */
-static sigset_t hold_signals(void)
+sigset_t files_hold_signals(void)
 {
     sigset_t all;
     sigset_t before;
@@ -109,7 +107,7 @@ static void sync_folder(const char *folder)
     }
 }
 
-static bool refuse_write(const char *path)
+bool files_refuse_write(const char *path)
 {
     if (errno == EEXIST)
         return tool_refuse("Nothing was changed. Choose another name, or move the file away.", "%s already exists.",
@@ -123,7 +121,7 @@ static bool create_one(const struct new_file *file)
     bool written = fd >= 0 && files_write_all(fd, file->contents) && fsync(fd) == 0;
 
     if (!written)
-        refuse_write(file->path);
+        files_refuse_write(file->path);
     if (fd >= 0) {
         close(fd);
         if (!written)
@@ -134,7 +132,7 @@ static bool create_one(const struct new_file *file)
 
 bool files_create(const char *folder, const struct new_file *files, size_t count)
 {
-    sigset_t signals = hold_signals();
+    sigset_t signals = files_hold_signals();
     bool made_folder = mkdir(folder, MODE_FOLDER) == 0;
     size_t made = 0;
 
@@ -142,7 +140,7 @@ bool files_create(const char *folder, const struct new_file *files, size_t count
         while (made < count && create_one(&files[made]))
             made++;
     } else {
-        refuse_write(folder);
+        files_refuse_write(folder);
     }
 
     for (size_t i = 0; made < count && i < made; i++)
@@ -167,12 +165,12 @@ bool files_replace(struct tool *tool, struct new_file file)
     if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
         return tool_refuse("Name a file.", "%s is not a regular file.", file.path);
 
-    signals = hold_signals();
+    signals = files_hold_signals();
     fd = mkostemp(temporary, O_CLOEXEC);
     written = fd >= 0 && (fchown(fd, old.st_uid, old.st_gid) == 0 || errno == EPERM) && fchmod(fd, file.mode) == 0 &&
               files_write_all(fd, file.contents) && fsync(fd) == 0 && rename(temporary, path) == 0;
     if (!written)
-        refuse_write(file.path);
+        files_refuse_write(file.path);
     if (fd >= 0) {
         close(fd);
         if (!written)
@@ -181,4 +179,50 @@ bool files_replace(struct tool *tool, struct new_file file)
     sync_folder(folder);
     sigprocmask(SIG_SETMASK, &signals, NULL);
     return written;
+}
+
+bool files_begin_draft(struct tool *tool, const char *path, struct draft *draft)
+{
+    const char *folder = files_folder_of(tool, path);
+    char *temporary = (char *)tool_format(tool, "%s/.keelmq-XXXXXX", folder);
+    struct stat status;
+
+    if (lstat(path, &status) == 0)
+        errno = EEXIST;
+    if (errno != ENOENT)
+        return files_refuse_write(path);
+
+    /* Not every file system has files without a name. */
+    *draft = (struct draft){path, temporary, .fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, MODE_PRIVATE)};
+    draft->is_unnamed = draft->fd >= 0;
+    if (draft->is_unnamed)
+        draft->working_path = tool_format(tool, "/proc/self/fd/%d", draft->fd);
+    else
+        draft->fd = mkostemp(temporary, O_CLOEXEC);
+    return draft->fd >= 0 || files_refuse_write(path);
+}
+
+/* Neither call replaces a file that has appeared meanwhile. NFS has only the first, and FAT only the second. */
+static bool name_draft(const struct draft *draft)
+{
+    return linkat(AT_FDCWD, draft->working_path, AT_FDCWD, draft->path, AT_SYMLINK_FOLLOW) == 0 ||
+           (!draft->is_unnamed &&
+            renameat2(AT_FDCWD, draft->working_path, AT_FDCWD, draft->path, RENAME_NOREPLACE) == 0);
+}
+
+bool files_keep_draft(struct tool *tool, const struct draft *draft)
+{
+    const char *folder = files_folder_of(tool, draft->path);
+
+    if (fsync(draft->fd) != 0 || !name_draft(draft))
+        return files_refuse_write(draft->path);
+    sync_folder(folder);
+    return true;
+}
+
+void files_end_draft(const struct draft *draft)
+{
+    close(draft->fd);
+    if (!draft->is_unnamed)
+        unlink(draft->working_path);
 }
