@@ -32,7 +32,7 @@ PACKAGES_build := clang-19 lld-19 llvm-19 libc6-dev libgcc-s1 gcc perl tcl dpkg-
 PACKAGES_run := $(qemu_$(HOST_ARCH)) mosquitto-clients
 PACKAGES_test := $(qemu_x86_64) $(qemu_aarch64) qemu-efi-aarch64 ovmf libclang-rt-19-dev libcmocka-dev \
     python3-pytest python3-pytest-xdist python3-cryptography python3-paho-mqtt mosquitto mosquitto-clients \
-    openssl iproute2 iputils-ping dnsmasq-base xorriso mtools grub-common $(grub_$(HOST_ARCH))
+    nbdkit qemu-utils sqlite3 openssl iproute2 iputils-ping dnsmasq-base xorriso mtools grub-common $(grub_$(HOST_ARCH))
 PACKAGES_lint := clang-format-19 clang-tidy-19 libcmocka-dev flake8 mypy shellcheck
 
 build/packages/%: mk/toolchain.mk

@@ -7,6 +7,8 @@
     packets     MQTT packets, written from the specifications and sharing nothing with the broker's codec
     client      an MQTT client that sends exactly what it is told to
     streams     numbered messages, by the thousand
+    disks       disk files, read and damaged as docs/disk-format.md describes them
+    sample      one of each kind of state that a broker keeps
     mosquitto   mosquitto_pub and mosquitto_sub
 
 The machine may be loaded. So wait for an event, never for a time, and show that a message does not come by

@@ -1,8 +1,11 @@
 """A running broker: `keelmq serve` under sanitizers, or a kernel in QEMU."""
 
+import os
 import re
+import select
 import socket
 from dataclasses import dataclass
+from pathlib import Path
 
 from . import links
 from .client import Client
@@ -92,6 +95,16 @@ class Broker(Process):
             self.close_clients()
         assert not FAULT_REPORT.search(self.output), f"{self} reported a fault"
         assert status == 0, f"{self} ended with status {status}"
+
+    def kill(self):
+        """As a crash would. Returns once its children, such as QEMU, have let go of their ports and files too."""
+        lists = Path(f"/proc/{self.popen.pid}/task").glob("*/children")
+        children = [os.pidfd_open(int(pid)) for file in lists for pid in file.read_text().split()]
+        self.close()
+        for child in children:
+            assert select.select([child], [], [], DEADLINE_S)[0], f"{self} has left a child behind"
+            os.close(child)
+        assert not FAULT_REPORT.search(self.output), f"{self} reported a fault"
 
     def adopt(self, client):
         """Returns `client`, and closes it when the test ends."""
