@@ -13,6 +13,7 @@ include mk/sandbox.mk
 include mk/test.mk
 include mk/sim.mk
 include mk/bench.mk
+include mk/storage.mk
 include mk/lint.mk
 
 .PHONY: all run clean help
