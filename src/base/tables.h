@@ -23,7 +23,7 @@ enum table_id {
     TABLE_RETAINED,
     TABLE_MESSAGES, /* each once, however many rows hold it */
     TABLE_PARTS,    /* what follows the first ROW_PART_SIZE bytes of a message's content */
-    TABLE_PINS,     /* holds a message that is written over several groups. Emptied at each start. */
+    TABLE_PINS,     /* holds a message that is written over several groups. The broker empties it at each start. */
     TABLE_DEVICES,  /* every identity that has connected */
     TABLE_COUNT,
 };

@@ -272,6 +272,7 @@ static void end(struct broker *broker, void *owner, enum fetch_result result)
     }
     if (result == FETCH_NO_MEMORY) {
         backlog->read_rest = instant_plus_ms(now, RETRY_MS);
+        report(broker, LOG_WARNING, &who, "no memory to read its queue from the disk; trying again");
     } else if (result == FETCH_FAILED) {
         backlog->read_rest = instant_plus_s(now, UNREADABLE_RETRY_S);
         report(broker, LOG_ERROR, &who, "its queue cannot be read from the disk; trying again");

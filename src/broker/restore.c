@@ -20,8 +20,8 @@ struct restore {
 
 /* A row may need those of the tables before it. */
 static const enum table_id stages[] = {
-    TABLE_COUNTERS, TABLE_SESSIONS, TABLE_SUBSCRIPTIONS, TABLE_RETAINED, TABLE_WILLS,
-    TABLE_INCOMING, TABLE_OUTGOING, TABLE_SCANS,         TABLE_BACKLOGS, TABLE_DEVICES,
+    TABLE_COUNTERS, TABLE_SESSIONS, TABLE_SUBSCRIPTIONS, TABLE_RETAINED, TABLE_WILLS, TABLE_INCOMING,
+    TABLE_OUTGOING, TABLE_SCANS,    TABLE_BACKLOGS,      TABLE_DEVICES,  TABLE_PINS,
 };
 
 bool restore_create(struct broker *broker)
@@ -44,7 +44,7 @@ static struct store_scan describe(struct broker *broker __attribute__((unused)),
 
         ASSERT(parsed);
     }
-    scan.with_messages = row_message_column(&row_tables[scan.range.table]) >= 0;
+    scan.with_messages = scan.range.table != TABLE_PINS && row_message_column(&row_tables[scan.range.table]) >= 0;
     return scan;
 }
 

@@ -401,6 +401,14 @@ static bool take_device(const struct loading *loading)
                            values[DEVICE_FIRST_SEEN_AT].number, values[DEVICE_LAST_SEEN_AT].number);
 }
 
+/* The message was never finished. The next group deletes all pins. */
+static bool take_pin(const struct loading *loading)
+{
+    loading->broker->journal->has_pins = true;
+    journal_charge(loading->broker->journal, JOURNAL_ROW_BYTES);
+    return true;
+}
+
 bool restored_take(struct broker *broker, struct restored *restored, const struct row *row, struct message *message)
 {
     static const struct {
@@ -417,6 +425,7 @@ bool restored_take(struct broker *broker, struct restored *restored, const struc
         [TABLE_SCANS] = {take_scan, true},
         [TABLE_BACKLOGS] = {take_backlog, true},
         [TABLE_DEVICES] = {take_device, false},
+        [TABLE_PINS] = {take_pin, false},
     };
     struct loading loading = {broker, restored, row, row->values, message, NULL};
 

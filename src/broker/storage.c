@@ -86,10 +86,11 @@ static bool is_store_idle(const struct journal *journal)
 }
 
 /* One group at a time, so that the next one fills meanwhile. But on a full disk, a group may be waiting for the
- * room that later ones make. */
+ * room that later ones make. What the last commit has made due comes first, or a session that is in every group
+ * might never get its turn. */
 static bool may_close_group(const struct journal *journal)
 {
-    return journal->filling_bytes > 0 && !journal->restore &&
+    return journal->filling_bytes > 0 && !journal->restore && !ledgers_have_work(journal) &&
            (is_store_idle(journal) || journal_is_full(journal) || journal->has_failed);
 }
 

@@ -9,6 +9,14 @@
 
 struct fleet fleet;
 
+void fleet_start(uint64_t seed, struct sim_disk *disk)
+{
+    world_start(&fleet.world, seed, 1 + (unsigned)(seed / 2 % WORLD_MAX_CORES), disk);
+    fleet.client_count = 0;
+    if (disk)
+        disk->run_others = fleet_run_to;
+}
+
 void fleet_add_client(void)
 {
     sim_client_init(&fleet.clients[fleet.client_count], &fleet.world, fleet.client_count);

@@ -12,6 +12,8 @@ struct fleet {
 
 extern struct fleet fleet;
 
+/* With no client yet. The seed chooses the number of cores. `disk` may be NULL. */
+void fleet_start(uint64_t seed, struct sim_disk *disk);
 void fleet_add_client(void);
 
 /* Returns a hash of every frame that the broker sent. */

@@ -26,7 +26,7 @@ static void run_phase(uint64_t seed, bool with_faults, bool (*is_done)(void))
 static uint64_t run_seed(uint64_t seed, bool with_faults)
 {
     fprintf(stderr, "seed %llu\n", (unsigned long long)seed);
-    world_start(&fleet.world, seed, 1 + (unsigned)(seed / 2 % WORLD_MAX_CORES), NULL);
+    fleet_start(seed, NULL);
     fleet.owes_everything = !with_faults;
     for (unsigned left = 2 + world_pick(&fleet.world, SIM_MAX_CLIENTS - 1); left > 0; left--)
         fleet_add_client();

@@ -32,11 +32,10 @@ static void start(uint64_t seed)
     static const struct bytes logged = {(const uint8_t *)"t/0", 3};
     struct world *world = &fleet.world;
 
-    world_start(world, seed, 1 + (unsigned)(seed / 2 % WORLD_MAX_CORES), &disk);
+    fleet_start(seed, &disk);
     world->config.storage.backup_interval_s = 1;
     world->config.storage.scrub_kib_per_s = 0;
     world->config.telemetry.filters = (struct bytes_list){&logged, 1};
-    disk.run_others = fleet_run_to;
     cuts_left = 0;
     for (unsigned i = 0; i < 3; i++) {
         fleet_add_client();

@@ -304,8 +304,6 @@ struct channel *model_store_boot(struct heap *heap)
     channel_init_producer(&model.to_broker, model.fake.env.heap);
     channel_init_consumer(&model.to_broker, model.fake.env.heap);
 
-    while (model.counts[TABLE_PINS] > 0)
-        release(remove_at(TABLE_PINS, 0));
     model.status = (struct store_status){.database_capacity_bytes = 1024 * MIB};
     model_store_set_state(STORE_READY);
     return &model.from_broker;

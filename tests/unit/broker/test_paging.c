@@ -87,6 +87,35 @@ TEST(a_queue_of_four_times_the_heap_takes_no_memory_and_drains_in_order)
     stage_stop();
 }
 
+TEST(the_queues_of_many_sessions_leave_memory_under_steady_load)
+{
+    struct peer *publisher;
+    size_t used;
+
+    start();
+    stage.fake.heap.heap.capacity = 256 * MIB;
+    for (unsigned i = 0; i < 20; i++) {
+        struct peer *subscriber = stage_connect(4, (char[]){(char)('A' + i), '\0'}, true);
+
+        stage_subscribe(subscriber, 4, "t", 1);
+        stage_drop(subscriber);
+    }
+    publisher = stage_connect(5, "p", false);
+    model_store.holds_commits = true;
+    used = stage.fake.heap.used;
+
+    /* A large group is committed while the next, which has the same sessions, is waiting. */
+    publish(publisher, 0, 1, 1, "");
+    publish(publisher, 1, 900, 1, "");
+    model_store_commit();
+    stage_settle();
+    publish(publisher, 901, 1, 1, "");
+    model_store_commit();
+    stage_settle();
+    assert_true(stage.fake.heap.used < used + 100 * KIB);
+    stage_stop();
+}
+
 TEST(what_comes_while_a_page_is_read_keeps_its_place)
 {
     struct peer *publisher;
@@ -246,6 +275,9 @@ TEST(a_large_message_goes_in_parts_and_is_acknowledged_after_the_last)
     model_store_commit();
     assert_int_equal(model_store_count(TABLE_PINS), 1);
     stage_cut_power(0);
+    stage_settle();
+    model_store_commit();
+    assert_nothing_is_queued();
 
     publisher = stage_connect(5, "p", false);
     publish(publisher, 0, 1, 700000, "");
