@@ -14,6 +14,7 @@
 #define EVENTS_PER_TURN  256
 #define ACCEPTS_PER_TURN 64
 #define READ_SIZE        (64 * KIB)
+#define READ_SIZE_MIN    (2 * KIB)
 
 #define MAX_WAITING      4096
 #define WAITING_PER_TURN 16
@@ -219,7 +220,7 @@ static void lose(struct sockets *sockets, struct socket *socket, struct stream_h
 
 static void receive(struct sockets *sockets, struct socket *socket, struct stream_handler *handler)
 {
-    ssize_t size = recv(socket->fd, sockets->input, sizeof sockets->input, 0);
+    ssize_t size = recv(socket->fd, sockets->input, heap_ration(sockets->env->heap, READ_SIZE_MIN, READ_SIZE), 0);
 
     if (size > 0) {
         if (socket->state == SOCKET_OPEN)

@@ -42,6 +42,15 @@ static inline void heap_free(struct heap *heap, void *block)
         heap->free(heap, block);
 }
 
+/* What one connection may bring in before it is held back. This falls with the square of the free memory, so that
+ * each band of memory lasts for more connections than the one before: 256 KiB with 64 MiB free, 4 KiB with 8. */
+static inline size_t heap_ration(struct heap *heap, size_t least, size_t most)
+{
+    size_t root = MIN(heap->available(heap) / (128 * KIB), (size_t)UINT16_MAX);
+
+    return MIN(MAX(root * root, least), most);
+}
+
 /* The last eighth of memory is kept for moving the traffic of clients that are already connected.
  * Whatever would stay (a new connection, a subscription, a retained or queued message) asks first. */
 static inline bool heap_can_spare(struct heap *heap, size_t size)

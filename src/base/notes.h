@@ -4,9 +4,10 @@
  * their way name a handle that is no longer in use, and are ignored.
  *
  * Flow control is the same in both directions. The sender counts the NOTE_DATA bytes for which no
- * NOTE_CREDIT has come back, and stops when they reach NOTE_WINDOW. The receiver gives credit for
- * bytes it is done with, but only while it owes at least half a window: a quiet connection causes no
- * credit notes, and a blocked sender hears of every bit of progress.
+ * NOTE_CREDIT has come back, and stops when they reach its window: NOTE_WINDOW, or as little as
+ * NOTE_WINDOW_MIN when memory is short. The receiver gives credit for bytes it is done with, but only
+ * while it owes at least NOTE_WINDOW_MIN: a quiet connection causes no credit notes, and a blocked
+ * sender hears of every bit of progress.
  *
  *   to the broker  An edge stops by closing the TCP window, so some more may follow, and a packet is
  *                  never split. The broker pauses a publisher by holding credit back.
@@ -18,7 +19,8 @@
 #include "base/address.h"
 #include "base/identity.h"
 
-#define NOTE_WINDOW (256 * KIB)
+#define NOTE_WINDOW     (256 * KIB)
+#define NOTE_WINDOW_MIN (4 * KIB)
 
 /* A connection, as its edge names it. Slots are dense from 0, so the broker can index an array. */
 struct handle {

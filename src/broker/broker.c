@@ -1,5 +1,6 @@
 #include "broker/input.h"
 #include "broker/outbox.h"
+#include "broker/output.h"
 #include "broker/targets.h"
 
 struct broker *broker_create(struct env *env, const struct config *config, struct channel *const *to_edges,
@@ -76,12 +77,12 @@ static void turn_away(struct broker *broker, unsigned edge, const struct note *n
     send_owed_closes(broker);
 }
 
-static void take_credit(struct client *client, const struct note *note)
+static void take_credit(struct broker *broker, struct client *client, const struct note *note)
 {
     uint32_t credit = load_le32(note->body);
 
     ASSERT(credit <= client->sent_bytes);
-    client->sent_bytes -= credit;
+    output_set_sent_bytes(broker, client, client->sent_bytes - credit);
     pace_note_drained(client);
 }
 
@@ -90,6 +91,7 @@ void broker_take_note(struct broker *broker, unsigned edge, const struct note *n
     struct client *client = roster_get(&broker->edges[edge].roster, note->slot);
 
     broker->effort = 0;
+    output_review_budget(broker);
     if (note->type == NOTE_OPEN) {
         if (client) { /* The edge has forgotten it. */
             client_lose(broker, client);
@@ -105,7 +107,7 @@ void broker_take_note(struct broker *broker, unsigned edge, const struct note *n
     if (note->type == NOTE_DATA)
         input_take(broker, client, note_body(note));
     else if (note->type == NOTE_CREDIT)
-        take_credit(client, note);
+        take_credit(broker, client, note);
     else if (note->type == NOTE_FAULT && note->body[0] == MQTT_SUCCESS)
         client_hang_up(broker, client);
     else if (note->type == NOTE_FAULT)
@@ -171,6 +173,8 @@ void broker_run(struct broker *broker)
     static bool (*const jobs[])(struct broker *) = {
         serve_timed, serve_runnable, sessions_step, outboxes_expire_one, expire_retained, sweep,
     };
+
+    output_review_budget(broker);
 
     /* Each has its own share, so that none can starve another. */
     for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {

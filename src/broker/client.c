@@ -40,6 +40,7 @@ bool client_activate(struct broker *broker, struct client *client)
     if (!client->activity)
         return false;
     client->activity->client = client;
+    broker->active_clients++;
     pace_init(&client->activity->pace);
 
     /* Whoever asked may find no use for it, and it is freed only when its client is served. */
@@ -87,6 +88,7 @@ static void free_activity(struct broker *broker, struct client *client)
     timer_cancel(&activity->timer);
     heap_free(broker->heap, activity);
     client->activity = NULL;
+    broker->active_clients--;
 }
 
 static void unlist(struct broker *broker, struct client *client)
@@ -102,6 +104,7 @@ void client_destroy(struct broker *broker, struct client *client)
 {
     unlist(broker, client);
     free_activity(broker, client);
+    output_set_sent_bytes(broker, client, 0);
     aliases_free(client->aliases, broker->heap);
     if (client->accepted)
         client->session->client = NULL;

@@ -155,7 +155,7 @@ void input_give_credit(struct broker *broker, struct client *client)
 {
     uint32_t credit = client->taken_bytes;
 
-    if (client->taken_bytes < NOTE_WINDOW / 2)
+    if (client->taken_bytes < NOTE_WINDOW_MIN)
         return;
     if (input_is_held(client) && !must_keep_reading(broker, client))
         credit -= (uint32_t)MIN((size_t)credit, client->activity->held.size);

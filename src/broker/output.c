@@ -19,9 +19,32 @@ struct outgoing {
     struct mqtt_publish_sizes sizes;
 };
 
-static size_t window_room(const struct client *client)
+/* What is sent takes memory twice over before it has been read, and only after we have decided to send it. So the
+ * windows share a quarter of what is free, and each may fill a quarter of what is left of that. */
+void output_review_budget(struct broker *broker)
 {
-    return client->sent_bytes < NOTE_WINDOW ? NOTE_WINDOW - client->sent_bytes : 0;
+    broker->window_budget = broker->heap->available(broker->heap) / 4;
+}
+
+static size_t window_of(const struct broker *broker)
+{
+    size_t left = broker->window_budget - MIN(broker->window_bytes, broker->window_budget);
+
+    return MIN(MAX(left / 4, NOTE_WINDOW_MIN), NOTE_WINDOW);
+}
+
+static size_t window_room(const struct broker *broker, const struct client *client)
+{
+    size_t window = window_of(broker);
+
+    return client->sent_bytes < window ? window - client->sent_bytes : 0;
+}
+
+/* The first NOTE_WINDOW_MIN bytes are left out of the sum, since no credit need ever come for them. */
+void output_set_sent_bytes(struct broker *broker, struct client *client, uint32_t sent_bytes)
+{
+    broker->window_bytes += MAX((size_t)sent_bytes, NOTE_WINDOW_MIN) - MAX((size_t)client->sent_bytes, NOTE_WINDOW_MIN);
+    client->sent_bytes = sent_bytes;
 }
 
 static uint8_t *add_data(struct broker *broker, struct client *client, size_t size)
@@ -29,7 +52,7 @@ static uint8_t *add_data(struct broker *broker, struct client *client, size_t si
     uint8_t *room = channel_add(client_channel(broker, client), NOTE_DATA, client_handle(client), size);
 
     if (room)
-        client->sent_bytes += (uint32_t)size;
+        output_set_sent_bytes(broker, client, client->sent_bytes + (uint32_t)size);
     return room;
 }
 
@@ -57,7 +80,7 @@ void output_reply(struct broker *broker, struct client *client, struct bytes pac
         client_close(broker, client, MQTT_PACKET_TOO_LARGE, "a reply is above the client's maximum packet size");
         return;
     }
-    if (!output_is_pending(client) && window_room(client) > 0 && send_bytes(broker, client, packet))
+    if (!output_is_pending(client) && window_room(broker, client) > 0 && send_bytes(broker, client, packet))
         return;
     if (!client_activate(broker, client) || !buffer_append(&client->activity->replies, broker->heap, packet))
         client_close(broker, client, MQTT_SERVER_BUSY, "out of memory");
@@ -140,9 +163,9 @@ static bool send_publish(struct broker *broker, struct client *client, const str
     return true;
 }
 
-static bool fits_one_note(const struct client *client, const struct outgoing *outgoing)
+static bool fits_one_note(const struct broker *broker, const struct client *client, const struct outgoing *outgoing)
 {
-    return outgoing->sizes.packet <= MIN(window_room(client), STREAM_NOTE_BYTES);
+    return outgoing->sizes.packet <= MIN(window_room(broker, client), STREAM_NOTE_BYTES);
 }
 
 bool output_try_direct(struct broker *broker, struct client *client, const struct publication *publication, bool retain,
@@ -160,7 +183,7 @@ bool output_try_direct(struct broker *broker, struct client *client, const struc
         report_drop(broker, client->session, DROPPED_TOO_LARGE, publication->content.topic);
         return true;
     }
-    return fits_one_note(client, &outgoing) && send_publish(broker, client, &outgoing, true);
+    return fits_one_note(broker, client, &outgoing) && send_publish(broker, client, &outgoing, true);
 }
 
 /* The functions from here to output_send are false without memory. */
@@ -224,7 +247,7 @@ static bool send_delivery(struct broker *broker, struct client *client, struct d
     if (!address(broker, client, &publication, &outgoing))
         return drop(broker, session, delivery, DROPPED_TOO_LARGE);
 
-    whole = fits_one_note(client, &outgoing) || outgoing.sizes.tail == 0;
+    whole = fits_one_note(broker, client, &outgoing) || outgoing.sizes.tail == 0;
     if ((!whole && !client_activate(broker, client)) || !send_publish(broker, client, &outgoing, whole))
         return false;
     if (!whole) {
@@ -291,7 +314,7 @@ static bool may_send(struct broker *broker, const struct client *client, const s
 void output_send(struct broker *broker, struct client *client)
 {
     /* Each call takes one step whatever the effort so far, so that a wide fan-out leaves nothing queued. */
-    for (bool first = true; client->accepted && !client->ended && window_room(client) > 0; first = false) {
+    for (bool first = true; client->accepted && !client->ended && window_room(broker, client) > 0; first = false) {
         struct delivery *next = outbox_next(client->session->outbox);
         bool sent;
 
@@ -302,7 +325,7 @@ void output_send(struct broker *broker, struct client *client)
             return;
         }
         if (output_is_pending(client))
-            sent = send_pending(broker, client, window_room(client));
+            sent = send_pending(broker, client, window_room(broker, client));
         else if (next->is_scan)
             sent = advance_scan(broker, client->session, next);
         else
@@ -319,7 +342,7 @@ void output_send(struct broker *broker, struct client *client)
 /* False if the client is left in the middle of a packet. */
 static bool flush_pending(struct broker *broker, struct client *client)
 {
-    if (client->activity && client->activity->unstreamed_bytes > NOTE_WINDOW)
+    if (client->activity && client->activity->unstreamed_bytes > window_of(broker))
         return false;
     while (output_is_pending(client)) {
         if (!send_pending(broker, client, SIZE_MAX))

@@ -13,6 +13,11 @@ static inline bool output_is_pending(const struct client *client)
     return client->activity && (client->activity->streaming || buffer_size(&client->activity->replies) > 0);
 }
 
+/* Sizes the windows by the memory that is free now. */
+void output_review_budget(struct broker *broker);
+
+void output_set_sent_bytes(struct broker *broker, struct client *client, uint32_t sent_bytes);
+
 /* Whether so many replies wait that no packet which needs another may be taken. */
 bool output_is_choked(struct broker *broker, const struct client *client);
 

@@ -7,7 +7,8 @@
 /* What may wait for a subscriber before its publishers do. */
 #define BUFFER_BYTES (1 * MIB)
 
-/* When the heap is down to its reserve, a subscriber's queue and messages in flight get this part of what is left. */
+/* When the heap is down to its reserve, a subscriber's queue and messages in flight get this part of what is left,
+ * and less for each client that may want as much. */
 #define RESERVE_SHARE 16
 
 #define TICK_US      UINT64_C(100000)
@@ -130,7 +131,7 @@ bool pace_buffer_is_full(struct broker *broker, const struct session *session)
     if (quota_messages > 0 && outbox->waiting_count > (quota_messages - 1) / 2)
         return true;
     return !heap_can_spare(heap, 0) &&
-           outbox->waiting_bytes + outbox->unacknowledged_bytes > heap->available(heap) / RESERVE_SHARE;
+           outbox->waiting_bytes + outbox->unacknowledged_bytes > heap->available(heap) / (RESERVE_SHARE + broker->active_clients);
 }
 
 static bool has_backlog(const struct client *client)

@@ -51,6 +51,10 @@ struct broker {
     struct hash_key key;
     uint32_t effort;
 
+    size_t window_budget; /* for all clients' windows together; see output.c */
+    size_t window_bytes;  /* what is used of it */
+    uint32_t active_clients;
+
     struct subscriptions *subscriptions;
     struct retained *retained;
     struct targets *targets; /* of the message that is being routed */

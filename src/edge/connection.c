@@ -27,6 +27,7 @@ static void free_traffic(struct edge *edge, struct connection *connection)
         return;
     if (traffic->arrival)
         arrival_free(edge, traffic->arrival);
+    assembly_abandon(edge, connection);
     link_remove(&traffic->flush_link);
     buffer_clear(&traffic->record, heap);
     buffer_clear(&traffic->packet, heap);
@@ -84,6 +85,7 @@ void connection_forget(struct edge *edge, struct connection *connection, enum ed
     if (connection->state != CONNECTION_DEAF) /* whose cause is counted already */
         edge->counters.ended[cause]++;
     gate_leave(edge->gate);
+    assembly_abandon(edge, connection);
 
     timer_cancel(&connection->timer);
     list_append(&edge->ended, &connection->ended_link);
@@ -135,6 +137,7 @@ void connection_fault(struct edge *edge, struct connection *connection, enum edg
 
     if (connection->state != CONNECTION_OPEN)
         return;
+    assembly_abandon(edge, connection);
     if (!channel_send(edge->to_broker, NOTE_FAULT, connection_handle(connection), BYTES(&code, sizeof code))) {
         connection_close(edge, connection, cause);
         return;

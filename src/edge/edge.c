@@ -81,6 +81,7 @@ struct edge *edge_create(struct env *env, const struct edge_options *options)
     timer_wheel_init(&edge->timers, env->now);
     list_init(&edge->to_flush);
     list_init(&edge->ended);
+    assemblies_init(&edge->assemblies);
     list_init(&edge->admission.stalled);
     list_init(&edge->handshakes_begun);
     list_init(&edge->handshakes_new);
@@ -142,6 +143,7 @@ static void step_first(struct edge *edge, struct list *queue, void (*step)(struc
 void edge_run(struct edge *edge, bool transport_is_busy)
 {
     run_timers(edge);
+    assemblies_run(edge);
     if (transport_is_busy && ++edge->busy_turns < BUSY_TURNS_PER_STEP)
         return;
     edge->busy_turns = 0;
@@ -210,7 +212,7 @@ void edge_flush(struct edge *edge)
 
 struct instant edge_deadline(const struct edge *edge)
 {
-    struct instant deadline = timer_wheel_next(&edge->timers);
+    struct instant deadline = instant_earlier(timer_wheel_next(&edge->timers), assemblies_deadline(&edge->assemblies));
 
     if (!list_is_empty(&edge->handshakes_begun) || !list_is_empty(&edge->handshakes_new) ||
         !list_is_empty(&edge->passwords))

@@ -1,7 +1,8 @@
 /* Who may come in: the listeners, the count of connections, and addresses that are locked out.
  *
  * This is all that the edges share, since a limit that each core kept for itself would grow with
- * the number of cores. It is touched only when a client arrives or leaves, and takes no lock.
+ * the number of cores. It is touched only when a client arrives or leaves, or memory is short, and
+ * takes no lock.
  */
 #pragma once
 
@@ -20,6 +21,7 @@ struct gate {
     size_t listener_count;
     uint32_t password_cost; /* of the dearest hash, which every check is made to take */
     _Atomic uint32_t connections;
+    _Atomic uint64_t turn_ends_us; /* see assembly.c */
     _Atomic uint64_t lockouts[GATE_LOCKOUT_SLOTS];
 };
 

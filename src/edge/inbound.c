@@ -2,9 +2,6 @@
  * cut off by the end of the input is copied, and its buffer grows as its bytes come. */
 #include "edge/internal.h"
 
-/* A packet that has grown beyond this may no longer draw on the heap's reserve. */
-#define SMALL_PACKET_SIZE (64 * KIB)
-
 static bool hold(struct edge *edge, struct connection *connection, struct buffer *buffer, struct bytes bytes)
 {
     if (buffer_append(buffer, edge->env->heap, bytes))
@@ -13,29 +10,57 @@ static bool hold(struct edge *edge, struct connection *connection, struct buffer
     return false;
 }
 
+void inbound_update_pause(struct edge *edge, struct connection *connection)
+{
+    struct transport *transport = edge->transport;
+    struct heap *heap = edge->env->heap;
+    bool paused = inbound_is_paused(connection);
+
+    connection->heard_at_ms = keep_alive_clock_ms(edge);
+    transport->set_paused(transport, connection->stream, paused);
+
+    /* Each TCP window was affordable when it was offered, but all of them together need not be. */
+    if (paused && transport->refuse_input &&
+        (assembly_waits(connection) || heap->available(heap) < inbound_low_water(heap)))
+        transport->refuse_input(transport, connection->stream);
+}
+
+static void review_credit(struct edge *edge, struct connection *connection)
+{
+    bool lacked_credit = connection->lacks_credit;
+
+    connection->lacks_credit = connection->uncredited >= NOTE_WINDOW_MIN &&
+                               connection->uncredited >= heap_ration(edge->env->heap, NOTE_WINDOW_MIN, NOTE_WINDOW);
+    if (connection->lacks_credit || lacked_credit)
+        inbound_update_pause(edge, connection);
+}
+
+uint8_t *inbound_forward(struct edge *edge, struct connection *connection, size_t size)
+{
+    uint8_t *room = channel_add(edge->to_broker, NOTE_DATA, connection_handle(connection), size);
+
+    if (!room) {
+        connection_out_of_memory(edge, connection);
+        return NULL;
+    }
+    connection->uncredited += (uint32_t)size;
+    review_credit(edge, connection);
+    return room;
+}
+
 static void forward(struct edge *edge, struct connection *connection, struct bytes packets)
 {
-    bool was_paused = inbound_is_paused(connection);
+    uint8_t *room = inbound_forward(edge, connection, packets.size);
 
-    if (!channel_send(edge->to_broker, NOTE_DATA, connection_handle(connection), packets)) {
-        connection_out_of_memory(edge, connection);
-        return;
-    }
-    connection->uncredited += (uint32_t)packets.size;
-    if (inbound_is_paused(connection) && !was_paused)
-        edge->transport->set_paused(edge->transport, connection->stream, true);
+    if (room)
+        bytes_copy(room, packets);
 }
 
 void inbound_take_credit(struct edge *edge, struct connection *connection, uint32_t credit)
 {
-    bool was_paused = inbound_is_paused(connection);
-
     ASSERT(credit <= connection->uncredited);
     connection->uncredited -= credit;
-    if (was_paused && !inbound_is_paused(connection)) {
-        connection->heard_at_ms = keep_alive_clock_ms(edge);
-        edge->transport->set_paused(edge->transport, connection->stream, false);
-    }
+    review_credit(edge, connection);
 }
 
 size_t inbound_measure_packet(struct bytes bytes, size_t limit, enum mqtt_reason *reason)
@@ -89,10 +114,8 @@ static struct bytes complete_packet(struct edge *edge, struct connection *connec
             buffer_clear(&traffic->packet, heap);
             return input;
         }
-        if (begun.size > SMALL_PACKET_SIZE && !heap_can_spare(heap, begun.size)) {
-            connection_fault(edge, connection, EDGE_NO_MEMORY, MQTT_QUOTA_EXCEEDED);
-            break;
-        }
+        if (size > NOTE_WINDOW_MIN)
+            return assembly_take(edge, connection, size, input);
         if (input.size == 0 || !hold(edge, connection, &traffic->packet, bytes_first(input, size - begun.size)))
             break;
         input = bytes_after(input, size - begun.size);

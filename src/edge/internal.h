@@ -35,6 +35,7 @@ struct connection {
     uint32_t owed;        /* bytes from the broker for which we gave none */
     uint8_t state;        /* enum connection_state */
     bool speaks_websocket;
+    bool lacks_credit;
 };
 
 /* Borrowed while bytes are under way. */
@@ -42,6 +43,7 @@ struct traffic {
     struct connection *connection;
     struct link flush_link;
     struct arrival *arrival;
+    struct assembly *assembly;
     struct buffer record; /* the start of a TLS record */
     struct buffer packet; /* the start of an MQTT packet */
     struct buffer out;    /* plaintext, sealed at the end of the turn */
@@ -88,6 +90,16 @@ struct admission_state {
     uint16_t active_by_party[PARTY_BUCKETS];
 };
 
+struct assemblies {
+    struct list receiving;
+    struct list waiting; /* for memory */
+    size_t held_bytes;
+    struct assembly *turn_holder; /* may be NULL */
+    struct instant turn_ends;
+    struct instant next_silence_check;
+    struct instant next_room_check;
+};
+
 struct edge {
     struct stream_handler handler;
     struct env *env;
@@ -104,6 +116,7 @@ struct edge {
     struct list ended;    /* of struct connection */
     bool flush_is_stuck;  /* for want of memory */
 
+    struct assemblies assemblies;
     struct admission_state admission;
     struct list handshakes_begun; /* these go first: finishing one frees more than starting one */
     struct list handshakes_new;
@@ -197,9 +210,32 @@ void inbound_take_credit(struct edge *edge, struct connection *connection, uint3
 /* The size of the first packet, or a size above that of `bytes` while its header is incomplete. */
 size_t inbound_measure_packet(struct bytes bytes, size_t limit, enum mqtt_reason *reason);
 
+/* Adds a NOTE_DATA for the caller to fill. Without memory, ends the connection and returns NULL. */
+uint8_t *inbound_forward(struct edge *edge, struct connection *connection, size_t size);
+
+/* After `lacks_credit` or `assembly_waits` has changed. */
+void inbound_update_pause(struct edge *edge, struct connection *connection);
+
+/* With less free memory than this, a quarter into the reserve, no more is taken from a client than is needed. */
+static inline size_t inbound_low_water(const struct heap *heap)
+{
+    return heap->capacity / 32 * 3;
+}
+
+/* assembly.c: packets above NOTE_WINDOW_MIN that do not arrive whole. */
+
+void assemblies_init(struct assemblies *all);
+void assemblies_run(struct edge *edge);
+struct instant assemblies_deadline(const struct assemblies *all);
+
+/* Adds to the packet of `size` bytes whose fixed header the traffic holds. Returns the rest of the input. */
+struct bytes assembly_take(struct edge *edge, struct connection *connection, size_t size, struct bytes input);
+void assembly_abandon(struct edge *edge, struct connection *connection);
+bool assembly_waits(const struct connection *connection);
+
 static inline bool inbound_is_paused(const struct connection *connection)
 {
-    return connection->uncredited >= NOTE_WINDOW;
+    return connection->lacks_credit || assembly_waits(connection);
 }
 
 /* outbound.c: from the broker to the stream. */
@@ -224,7 +260,7 @@ MUST_USE bool outbound_give_credit(struct edge *edge, struct connection *connect
 
 static inline bool outbound_owes_credit(const struct connection *connection)
 {
-    return connection->owed >= NOTE_WINDOW / 2;
+    return connection->owed >= NOTE_WINDOW_MIN;
 }
 
 /* keep_alive.c */
@@ -237,4 +273,10 @@ void keep_alive_timer_expired(struct edge *edge, struct connection *connection);
 static inline uint32_t keep_alive_clock_ms(const struct edge *edge)
 {
     return (uint32_t)(edge->env->now.us / US_PER_MS);
+}
+
+/* A client that we have paused cannot be heard. */
+static inline uint32_t keep_alive_silence_ms(const struct edge *edge, const struct connection *connection)
+{
+    return inbound_is_paused(connection) ? 0 : keep_alive_clock_ms(edge) - connection->heard_at_ms;
 }

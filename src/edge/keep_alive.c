@@ -28,8 +28,7 @@ void keep_alive_start(struct edge *edge, struct connection *connection, uint16_t
 
 void keep_alive_timer_expired(struct edge *edge, struct connection *connection)
 {
-    /* A client that we have paused cannot be heard. */
-    uint32_t silence_ms = inbound_is_paused(connection) ? 0 : keep_alive_clock_ms(edge) - connection->heard_at_ms;
+    uint32_t silence_ms = keep_alive_silence_ms(edge, connection);
 
     if (connection->keep_alive_s == 0)
         connection_refuse(edge, connection, EDGE_UNANSWERED, "the broker had no answer for it in a minute");

@@ -34,6 +34,10 @@ struct transport {
     /* While paused, the receive window is not moved on. What it already allowed still arrives. */
     void (*set_paused)(struct transport *transport, struct stream *stream, bool paused);
 
+    /* For a paused stream, until it is resumed: there is no memory even for what the window allowed, so the peer
+     * has to send that again. NULL in a transport that delivers nothing while paused. */
+    void (*refuse_input)(struct transport *transport, struct stream *stream);
+
     /* These two end the handler's use of a stream. `close` sends what is queued and then a FIN, within
      * a deadline, and discards further input. `abort` sends a reset. */
     void (*close)(struct transport *transport, struct stream *stream);

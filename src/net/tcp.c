@@ -157,7 +157,7 @@ void tcp_rest(struct tcp *tcp, struct tcp_connection *connection)
     if (connection->traffic) {
         uint32_t rtt_ms = (connection->traffic->smoothed_rtt_us + US_PER_MS - 1) / US_PER_MS;
 
-        connection->rtt_ms = (uint16_t)MIN(rtt_ms, (uint32_t)UINT16_MAX);
+        connection->rtt_ms = (uint16_t)MIN(rtt_ms, (uint32_t)INT16_MAX);
     }
     return_traffic(tcp, connection);
     join_list(tcp, connection, &tcp->idle);
@@ -319,10 +319,17 @@ static void stream_set_paused(struct transport *transport, struct stream *stream
     bool resumed = connection->paused && !paused;
 
     connection->paused = paused;
+    connection->refuses_input &= paused;
     if (resumed && tcp_wake(tcp_of(transport), connection))
         connection->traffic->ack_due = true;
     else if (resumed)
         tcp_send_ack(tcp_of(transport), connection);
+}
+
+static void stream_refuse_input(struct transport *transport, struct stream *stream)
+{
+    (void)transport;
+    connection_of(stream)->refuses_input = true;
 }
 
 static void stream_abort(struct transport *transport, struct stream *stream)
@@ -361,6 +368,7 @@ void tcp_init(struct tcp *tcp, struct net *net)
         .queued = stream_queued,
         .peer = stream_peer,
         .set_paused = stream_set_paused,
+        .refuse_input = stream_refuse_input,
         .close = stream_close,
         .abort = stream_abort,
     };

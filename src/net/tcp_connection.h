@@ -46,7 +46,8 @@ struct tcp_connection {
     uint32_t listed_s;        /* when it joined that list */
     uint16_t mss;             /* data in a full segment: less the timestamps, and as the path allows */
     uint16_t mss_lowered_min; /* when the path last lowered it */
-    uint16_t rtt_ms;          /* from the last traffic; 0 if unknown */
+    uint16_t rtt_ms : 15;     /* from the last traffic; 0 if unknown */
+    uint16_t refuses_input : 1;
     struct tcp_terms terms;
     uint8_t phase : 2; /* enum tcp_phase */
     uint8_t timestamps : 1;

@@ -135,7 +135,7 @@ static void take_data(struct tcp *tcp, struct tcp_connection *connection, const 
     uint32_t sequence = segment->sequence;
     struct bytes data = bytes_first(segment->data, connection->receive_edge - sequence);
 
-    if (data.size == 0 || connection->fin_received) {
+    if (data.size == 0 || connection->fin_received || connection->refuses_input) {
         net_drop(tcp->net, NET_DROP_OUT_OF_WINDOW);
         connection->traffic->ack_due = true;
     } else if (sequence_after(sequence, connection->receive_next)) {

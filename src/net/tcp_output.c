@@ -45,6 +45,8 @@ static uint16_t offer_window(struct tcp *tcp, struct tcp_connection *connection)
     unsigned shift = connection->terms.window_shift == TCP_NO_SHIFT ? 0 : TCP_WINDOW_SHIFT;
     size_t offered = connection->receive_edge - connection->receive_next;
 
+    if (connection->refuses_input) /* A sender must cope with a window that shrinks: RFC 9293 3.8.6. */
+        return 0;
     if (!connection->paused) {
         size_t window = MIN(affordable_window(tcp), shift > 0 ? MAX_RECEIVE_WINDOW : UINT16_MAX);
 

@@ -118,7 +118,7 @@ static void give_credit(struct peer *peer, size_t size)
 {
     uint32_t credit = (uint32_t)MIN(size, peer->owed);
 
-    if (peer->closed || peer->owed < NOTE_WINDOW / 2 || credit == 0)
+    if (peer->closed || peer->owed < NOTE_WINDOW_MIN || credit == 0)
         return;
     tell(peer, NOTE_CREDIT, BYTES(&credit, sizeof credit));
     peer->owed -= credit;
@@ -133,7 +133,7 @@ static void take_note(struct peer *peer, const struct note *note)
         require(buffer_append(&peer->inbox, outside_heap(), note_body(note)));
         peer->owed += note->size;
     } else if (note->type == NOTE_CREDIT) {
-        assert_true(peer->uncredited >= NOTE_WINDOW / 2 && load_le32(note->body) <= peer->uncredited);
+        assert_true(peer->uncredited >= NOTE_WINDOW_MIN && load_le32(note->body) <= peer->uncredited);
         peer->uncredited -= load_le32(note->body);
         forward(peer);
     } else if (note->type == NOTE_ACCEPTED) {

@@ -126,6 +126,68 @@ TEST(a_client_without_credit_is_paused_and_its_keep_alive_suspended)
     edge_rig_stop();
 }
 
+/* Leaves so much of a heap of 8 MiB free. The test frees the result. */
+static void *leave_free(size_t size)
+{
+    edge_rig.fake.heap.heap.capacity = 8 * MIB;
+    return heap_alloc(edge_rig.fake.env.heap, 8 * MIB - edge_rig.fake.heap.used - size);
+}
+
+TEST(a_window_shrinks_with_the_free_memory)
+{
+    struct rig_client *client = start_with_client(0);
+    uint32_t credit = 20 * KIB;
+
+    edge_rig.fake.heap.heap.capacity = 16 * MIB;
+    edge_rig_receive(client, packet_of_size(credit), SIZE_MAX);
+    assert_true(client->is_paused);
+    edge_rig_tell(client, NOTE_CREDIT, BYTES(&credit, sizeof credit));
+    assert_false(client->is_paused);
+    edge_rig_stop();
+}
+
+TEST(large_packets_take_turns_when_there_is_room_for_only_one)
+{
+    struct rig_client *first = start_with_client(1);
+    struct rig_client *second = edge_rig_connect(1);
+    struct bytes packet = packet_of_size(200 * KIB);
+    void *ballast = leave_free(1 * MIB);
+
+    edge_rig_receive(first, bytes_first(packet, 8 * KIB), 1460);
+    edge_rig_receive(second, bytes_first(packet, 8 * KIB), 1460);
+    assert_true(!first->is_paused && second->is_paused);
+    edge_rig_receive(first, bytes_after(packet, 8 * KIB), 1460);
+    edge_rig_wait_ms(10);
+    assert_false(second->is_paused);
+    edge_rig_receive(second, bytes_after(packet, 8 * KIB), 1460);
+    assert_bytes_equal(buffer_bytes(&first->packets), packet);
+    assert_bytes_equal(buffer_bytes(&second->packets), packet);
+    heap_free(edge_rig.fake.env.heap, ballast);
+    edge_rig_stop();
+}
+
+TEST(a_packet_that_is_stuck_ends_its_connection_only_when_memory_is_short)
+{
+    struct rig_client *silent = start_with_client(0);
+    struct rig_client *waiting = edge_rig_connect(0);
+    struct bytes start = bytes_first(packet_of_size(200 * KIB), 8 * KIB);
+    void *ballast;
+
+    edge_rig_receive(silent, start, SIZE_MAX);
+    edge_rig_wait_ms(60000);
+    assert_int_equal(silent->fault, -1);
+
+    ballast = leave_free(512 * KIB);
+    edge_rig_receive(waiting, start, SIZE_MAX);
+    edge_rig_wait_ms(19000);
+    assert_int_equal(silent->fault, MQTT_QUOTA_EXCEEDED);
+    assert_true(waiting->is_paused && waiting->fault == -1);
+    edge_rig_wait_ms(1100);
+    assert_int_equal(waiting->fault, MQTT_QUOTA_EXCEEDED);
+    heap_free(edge_rig.fake.env.heap, ballast);
+    edge_rig_stop();
+}
+
 TEST(the_broker_gets_credit_only_for_what_the_peer_has_taken)
 {
     struct rig_client *client = start_with_client(0);

@@ -339,6 +339,11 @@ size_t rig_queued(struct rig_stream *stream)
     return transport_of(stream)->queued(transport_of(stream), stream->stream);
 }
 
+void rig_refuse_input(struct rig_stream *stream)
+{
+    transport_of(stream)->refuse_input(transport_of(stream), stream->stream);
+}
+
 void rig_pause(struct rig_stream *stream, bool paused)
 {
     transport_of(stream)->set_paused(transport_of(stream), stream->stream, paused);

@@ -105,6 +105,7 @@ uint64_t rig_drops(enum net_drop cause);
 
 bool rig_write(struct rig_stream *stream, struct bytes data);
 size_t rig_queued(struct rig_stream *stream);
+void rig_refuse_input(struct rig_stream *stream);
 void rig_pause(struct rig_stream *stream, bool paused);
 void rig_close(struct rig_stream *stream);
 void rig_abort(struct rig_stream *stream);

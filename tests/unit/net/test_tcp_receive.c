@@ -105,6 +105,17 @@ TEST(acks_get_through_a_shut_window_that_the_peer_has_probed)
     rig_stop();
 }
 
+TEST(input_that_is_refused_is_taken_when_it_comes_again)
+{
+    start();
+    RUN(PAUSE(true));
+    rig_refuse_input(&rig.streams[0]);
+    RUN(IN(ACK, 0, K, 0), OUT(ACK, 0, 0, 0, .window = SHUT), RECEIVED(0),
+        PAUSE(false), OUT(ACK, 0, 0, 0, .window = 512 * K >> 4),
+        IN(ACK, 0, K, 0, .count = 2), OUT(ACK, 0, 0, 2 * K), RECEIVED(2 * K));
+    rig_stop();
+}
+
 TEST(the_window_shrinks_with_the_heap_but_never_takes_back)
 {
     start();
