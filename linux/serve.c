@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "linux/printer.h"
 #include "linux/sockets.h"
 #include "linux/system.h"
 #include "linux/tap.h"
@@ -45,8 +45,7 @@ static void wake(struct node_platform *platform, unsigned core)
 
 static void greet(struct node_platform *platform)
 {
-    fputs(CONTAINER_OF(platform, struct server, platform)->options->greeting, stdout);
-    fflush(stdout);
+    printer_print(bytes_from_string(CONTAINER_OF(platform, struct server, platform)->options->greeting));
 }
 
 static void *run_thread(void *argument)
@@ -144,6 +143,8 @@ static bool start(struct server *server)
 {
     struct thread *end = server->threads + server->options->threads;
 
+    if (!printer_start())
+        return refuse(server, "start a thread", "", errno);
     for (struct thread *thread = server->threads; thread < end; thread++) {
         thread->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
         if (thread->wake_fd < 0)
@@ -238,5 +239,6 @@ bool serve_run(const struct config *config, const struct serve_options *options)
     if (started)
         sigwait(&stop_signals, &received);
     stop(&server);
+    printer_drain();
     return started && !server.has_failed;
 }

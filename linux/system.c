@@ -2,10 +2,11 @@
 
 #include <errno.h>
 #include <malloc.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <time.h>
+
+#include "linux/printer.h"
 
 #define REPORT_THRESHOLD ((ptrdiff_t)(128 * KIB))
 #define NS_PER_US        1000
@@ -51,8 +52,7 @@ static void log_print(struct log *log, enum log_level level, struct bytes line)
 
     (void)log;
     log_render(&out, time(NULL), level, line);
-    fwrite(out.data, 1, out.size, stdout);
-    fflush(stdout);
+    printer_print(writer_bytes(&out));
 }
 
 static void random_generate(struct random *random, void *to, size_t size)
