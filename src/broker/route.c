@@ -277,7 +277,8 @@ static void commit(const struct routing *routing)
     const struct publication *publication = routing->publication;
     struct client *publisher = routing->sender->client;
 
-    if (changes_retained(routing) && publication->content.payload.size == 0) /* MQTT-3.3.1-6 */
+    /* MQTT-3.3.1-6. One that there is no room for must not leave a stale one either (3.1.1 MQTT-3.3.1-7). */
+    if (changes_retained(routing) && !routing->retains)
         retained_delete(broker->retained, publication->content.topic);
     if (routing->not_retained != REFUSAL_COUNT)
         report_refusal(broker, routing->sender, routing->not_retained, publication->content.topic);

@@ -121,6 +121,19 @@ TEST(a_retained_message_ages_and_expires)
                "p < 90[0001 [] 00]\n");
 }
 
+/* 3.1.1 MQTT-3.3.1-7 */
+TEST(a_message_that_cannot_be_retained_still_discards_the_one_before)
+{
+    stage_start();
+    stage.config.limits.role[ROLE_SERVICE].retained = 1;
+    stage_play("o open s c other\n"
+               "o > 10[`MQTT` 04 02 0000 `o`] 31[`state` 'stale']\n"
+               "o < 20[00 00]\n"
+               "p connect 4\n"
+               "p > 31[`mine` 'x'] 31[`state` 'new'] 82[0001 `state` 00]\n"
+               "p < 90[0001 00]\n");
+}
+
 TEST(quotas_on_subscriptions_and_retained_messages)
 {
     stage_start();
