@@ -19,6 +19,7 @@ struct broker *broker_create(struct env *env, const struct config *config, struc
     broker->sweep.next = NEVER;
     broker->sweep.edge = edge_count;
     random_fill(env->random, &broker->key, sizeof broker->key);
+    list_init(&broker->takeovers);
     list_init(&broker->runnable);
     timer_wheel_init(&broker->client_timers, env->now);
     timer_wheel_init(&broker->delivery_timers, env->now);
@@ -45,6 +46,8 @@ void broker_destroy(struct broker *broker)
                 client_destroy(broker, roster_get(roster, slot));
         }
     }
+    while (!list_is_empty(&broker->takeovers))
+        client_destroy(broker, CONTAINER_OF(list_first(&broker->takeovers), struct arrival, in_line)->client);
     sessions_clear(broker);
     subscriptions_destroy(broker->subscriptions);
     retained_destroy(broker->retained);

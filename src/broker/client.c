@@ -18,8 +18,11 @@ bool client_open(struct broker *broker, unsigned edge, const struct note *note)
         heap_free(broker->heap, arrival);
         return false;
     }
-    *arrival =
-        (struct arrival){.peer = open->peer, .identity = {open->realm, open->role, BYTES(arrival->name, name.size)}};
+    *arrival = (struct arrival){
+        .client = client,
+        .peer = open->peer,
+        .identity = {open->realm, open->role, BYTES(arrival->name, name.size)},
+    };
     bytes_copy(arrival->name, name);
     *client = (struct client){
         .arrival = arrival,
@@ -106,10 +109,12 @@ void client_destroy(struct broker *broker, struct client *client)
     free_activity(broker, client);
     output_set_sent_bytes(broker, client, 0);
     aliases_free(client->aliases, broker->heap);
-    if (client->accepted)
+    if (client->accepted) {
         client->session->client = NULL;
-    else
+    } else {
+        link_remove(&client->arrival->in_line);
         heap_free(broker->heap, client->arrival);
+    }
     heap_free(broker->heap, client);
 }
 
@@ -124,7 +129,7 @@ static bool wind_up(struct broker *broker, struct client *client)
         return true;
     }
     unlist(broker, client);
-    if (accepted && input_is_held(client))
+    if (client_is_heard(client) && input_is_held(client))
         return true;
     client_destroy(broker, client);
     if (accepted)
@@ -184,6 +189,8 @@ enum step client_close(struct broker *broker, struct client *client, enum mqtt_r
 
     if (client->ended)
         return STEP_STOP;
+    if (!client->accepted)
+        link_remove(&client->arrival->in_line);
     broker->stats.closes[reason]++;
     report(broker, routine ? LOG_INFO : LOG_WARNING, &who, "%s: %s (0x%02x)%s%s",
            client->accepted ? "closed" : "refused", mqtt_reason_text(reason), reason, detail ? ": " : "",

@@ -12,6 +12,9 @@
 
 /* What the edge said of a client, until its CONNECT has been taken. */
 struct arrival {
+    struct client *client;
+    struct link in_line; /* while its CONNECT waits for a takeover */
+    uint32_t session_hash;
     struct endpoint peer;
     struct identity identity;
     uint8_t name[];
@@ -70,6 +73,12 @@ static inline struct channel *client_channel(const struct broker *broker, const 
 static inline bool session_is_online(const struct session *session)
 {
     return session->client && !session->client->ended;
+}
+
+/* Whether what it has sent is still to be taken. A client that only went away need not have waited for its CONNACK. */
+static inline bool client_is_heard(const struct client *client)
+{
+    return client->accepted || !client->ended || link_is_listed(&client->arrival->in_line);
 }
 
 /* Takes a NOTE_OPEN for a free slot. False without memory. */

@@ -98,6 +98,23 @@ static bool vet_will(struct broker *broker, struct client *client, struct reques
     return false;
 }
 
+/* Connections that wait for one session get it in the order in which they came, so that the newest keeps it. */
+static bool is_next_in_line(const struct broker *broker, const struct arrival *arrival)
+{
+    LIST_FOR_EACH (link, &broker->takeovers) {
+        if (CONTAINER_OF(link, struct arrival, in_line)->session_hash == arrival->session_hash)
+            return link == &arrival->in_line;
+    }
+    return true;
+}
+
+static enum step wait_in_line(struct broker *broker, struct client *client)
+{
+    if (!link_is_listed(&client->arrival->in_line))
+        list_append(&broker->takeovers, &client->arrival->in_line);
+    return retry_packet(broker, client);
+}
+
 /* Ends the session's connection, after its held publishes and its will (MQTT-3.1.4-3). False while that
  * takes longer. */
 static bool vacate(struct broker *broker, const struct request *request)
@@ -213,6 +230,7 @@ enum step take_connect(struct broker *broker, struct client *client, struct byte
     struct request request;
     enum mqtt_reason parsed = mqtt_parse_connect(packet, &request.connect);
     uint8_t connack[CONNACK_MAX];
+    bool had_gone = client->ended;
 
     client->version = request.connect.version;
     client->max_packet_bytes = MQTT_REFUSAL_MAX;
@@ -228,14 +246,16 @@ enum step take_connect(struct broker *broker, struct client *client, struct byte
     /* A session that is there may always come back: draining its queue is what frees the memory. */
     if (!heap_can_spare(broker->heap, packet.size) && !session_find(broker, &request.who))
         return client_close(broker, client, MQTT_SERVER_BUSY, "out of memory");
-    if (!vacate(broker, &request))
-        return retry_packet(broker, client);
+    client->arrival->session_hash = session_hash(broker, &request.who);
+    if (!is_next_in_line(broker, client->arrival) || !vacate(broker, &request))
+        return wait_in_line(broker, client);
+    link_remove(&client->arrival->in_line);
     if (!admit(broker, client, &request))
         return client_close(broker, client, MQTT_SERVER_BUSY, "out of memory");
 
     /* What the session was owed goes before the answer to anything that follows. */
     output_send(broker, client);
-    return client->ended ? STEP_STOP : STEP_DONE;
+    return client->ended && !had_gone ? STEP_STOP : STEP_DONE;
 }
 
 enum step take_disconnect(struct broker *broker, struct client *client, struct bytes body)

@@ -23,7 +23,7 @@ static enum step take_packet(struct broker *broker, struct client *client, const
 
     broker->effort++;
     if (!client->accepted)
-        return client->ended ? STEP_STOP : take_connect(broker, client, packet);
+        return client_is_heard(client) ? take_connect(broker, client, packet) : STEP_STOP;
     if (mqtt_check_header(header, client->version) != MQTT_SUCCESS)
         return client_close(broker, client, MQTT_MALFORMED_PACKET, "in a fixed header");
 

@@ -130,8 +130,8 @@ bool pace_buffer_is_full(struct broker *broker, const struct session *session)
         return true;
     if (quota_messages > 0 && outbox->waiting_count > (quota_messages - 1) / 2)
         return true;
-    return !heap_can_spare(heap, 0) &&
-           outbox->waiting_bytes + outbox->unacknowledged_bytes > heap->available(heap) / (RESERVE_SHARE + broker->active_clients);
+    return !heap_can_spare(heap, 0) && outbox->waiting_bytes + outbox->unacknowledged_bytes >
+                                           heap->available(heap) / (RESERVE_SHARE + broker->active_clients);
 }
 
 static bool has_backlog(const struct client *client)

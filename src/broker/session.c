@@ -13,7 +13,7 @@ static struct session *session_of(const struct table_link *link)
     return CONTAINER_OF(link, struct session, link);
 }
 
-static uint32_t hash_who(const struct broker *broker, const struct acl_client *who)
+uint32_t session_hash(const struct broker *broker, const struct acl_client *who)
 {
     return key_hash(&broker->key, identity_hash(&broker->key, &who->identity), who->client_id);
 }
@@ -22,7 +22,7 @@ static uint32_t hash_session(const struct table *table, const struct table_link 
 {
     struct acl_client who = session_who(session_of(link));
 
-    return hash_who(CONTAINER_OF(table, struct broker, sessions), &who);
+    return session_hash(CONTAINER_OF(table, struct broker, sessions), &who);
 }
 
 void sessions_init(struct broker *broker)
@@ -33,7 +33,7 @@ void sessions_init(struct broker *broker)
 
 struct session *session_find(struct broker *broker, const struct acl_client *who)
 {
-    for (struct table_link *link = table_chain(&broker->sessions, hash_who(broker, who)); link; link = link->next) {
+    for (struct table_link *link = table_chain(&broker->sessions, session_hash(broker, who)); link; link = link->next) {
         struct acl_client other = session_who(session_of(link));
 
         if (identity_equal(&other.identity, &who->identity) && bytes_equal(other.client_id, who->client_id))
@@ -57,7 +57,7 @@ struct session *session_create(struct broker *broker, const struct acl_client *w
     session->role = who->identity.role;
     bytes_copy(session->names, name);
     bytes_copy(session->names + name.size, who->client_id);
-    table_insert(&broker->sessions, &session->link, hash_who(broker, who));
+    table_insert(&broker->sessions, &session->link, session_hash(broker, who));
     return session;
 }
 

@@ -60,6 +60,7 @@ void sessions_clear(struct broker *broker);
 /* Does one piece of work: a will, an expiry, or freeing part of a session. False if there is none. */
 bool sessions_step(struct broker *broker);
 
+uint32_t session_hash(const struct broker *broker, const struct acl_client *who);
 struct session *session_find(struct broker *broker, const struct acl_client *who);
 
 /* NULL without memory. It has an expiry of 0, and may share its key with one that is about to be discarded. */

@@ -63,6 +63,7 @@ struct broker {
     struct table_link *discarded_sessions; /* still being freed */
     uint64_t resumptions;                  /* how often a session has come back */
 
+    struct list takeovers;              /* of struct arrival, longest waiting first */
     struct list runnable;               /* of struct activity */
     struct timer_wheel client_timers;   /* of struct activity */
     struct timer_wheel session_timers;  /* of struct departure */

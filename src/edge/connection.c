@@ -97,9 +97,9 @@ void connection_close(struct edge *edge, struct connection *connection, enum edg
 {
     if (connection_has_ended(connection))
         return;
-    if (cause != EDGE_NO_MEMORY && outbound_send_farewell(edge, connection, cause))
+    if (connection->stream && cause != EDGE_NO_MEMORY && outbound_send_farewell(edge, connection, cause))
         edge->transport->close(edge->transport, connection->stream);
-    else
+    else if (connection->stream)
         edge->transport->abort(edge->transport, connection->stream);
     connection_forget(edge, connection, cause);
 }

@@ -54,10 +54,15 @@ static void stream_drained(struct stream_handler *handler, struct stream *stream
 
 static void stream_ended(struct stream_handler *handler, struct stream *stream, enum stream_end why)
 {
+    struct connection *connection = stream->owner;
+    const struct arrival *arrival = connection_arrival(connection);
+
     if (why == STREAM_END_OF_INPUT)
-        connection_end_of_input(edge_of(handler), stream->owner);
+        connection_end_of_input(edge_of(handler), connection);
+    else if (arrival && arrival->stage == ARRIVAL_PASSWORD) /* It may have published behind its CONNECT. */
+        connection->stream = NULL;
     else
-        connection_forget(edge_of(handler), stream->owner, EDGE_LOST);
+        connection_forget(edge_of(handler), connection, EDGE_LOST);
 }
 
 struct edge *edge_create(struct env *env, const struct edge_options *options)
@@ -181,9 +186,9 @@ void edge_take_note(struct edge *edge, const struct note *note)
 /* False if it must be tried again. */
 static bool flush_connection(struct edge *edge, struct connection *connection)
 {
-    if (!connection_has_ended(connection) && !outbound_send(edge, connection))
+    if (connection->stream && !outbound_send(edge, connection))
         connection_out_of_memory(edge, connection);
-    if (!connection_has_ended(connection) && !outbound_give_credit(edge, connection))
+    if (connection->stream && !outbound_give_credit(edge, connection))
         return false;
     link_remove(&connection->traffic->flush_link);
     connection_return_idle_traffic(edge, connection);

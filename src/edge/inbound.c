@@ -123,8 +123,7 @@ static struct bytes complete_packet(struct edge *edge, struct connection *connec
     return NO_BYTES;
 }
 
-/* The size of the acceptable packets that lie whole at the front of the input. */
-static size_t measure_whole_packets(const struct edge *edge, struct bytes input)
+size_t inbound_measure_whole_packets(const struct edge *edge, struct bytes input)
 {
     size_t whole = 0;
 
@@ -146,7 +145,7 @@ void inbound_take_packets(struct edge *edge, struct connection *connection, stru
     }
     while (input.size > 0 && connection_is_listening(connection)) {
         bool one_is_begun = connection->traffic && buffer_size(&connection->traffic->packet) > 0;
-        size_t whole = one_is_begun ? 0 : measure_whole_packets(edge, input);
+        size_t whole = one_is_begun ? 0 : inbound_measure_whole_packets(edge, input);
 
         if (whole > 0) {
             forward(edge, connection, bytes_first(input, whole));

@@ -20,7 +20,7 @@ enum connection_state {
 
 /* All that an idle connection costs the edge. */
 struct connection {
-    struct stream *stream;
+    struct stream *stream;   /* NULL once it has ended, or if it was lost during the password check */
     struct tls_records *tls; /* NULL without TLS, and during the handshake */
     struct traffic *traffic; /* NULL while idle */
     union {
@@ -206,6 +206,9 @@ void inbound_take_stream(struct edge *edge, struct connection *connection, uint8
 void inbound_take_plaintext(struct edge *edge, struct connection *connection, uint8_t *data, size_t size);
 void inbound_take_packets(struct edge *edge, struct connection *connection, struct bytes input);
 void inbound_take_credit(struct edge *edge, struct connection *connection, uint32_t credit);
+
+/* The size of the acceptable packets that lie whole at the front of the input. */
+size_t inbound_measure_whole_packets(const struct edge *edge, struct bytes input);
 
 /* The size of the first packet, or a size above that of `bytes` while its header is incomplete. */
 size_t inbound_measure_packet(struct bytes bytes, size_t limit, enum mqtt_reason *reason);

@@ -33,6 +33,14 @@ static void send_refusal(struct edge *edge, struct arrival *arrival, enum mqtt_r
         outbound_add_packets(edge, arrival->connection, writer_bytes(&connack));
 }
 
+static void pass_on_last_words(struct edge *edge, struct connection *connection, struct bytes input)
+{
+    struct bytes packets = bytes_first(input, inbound_measure_whole_packets(edge, input));
+    bool sent = channel_send(edge->to_broker, NOTE_DATA, connection_handle(connection), packets);
+
+    connection_forget(edge, connection, sent ? EDGE_LOST : EDGE_NO_MEMORY);
+}
+
 /* Introduces the client to the broker, and passes on CONNECT and whatever came behind it. */
 static void admit(struct edge *edge, struct arrival *arrival, enum role role)
 {
@@ -57,7 +65,10 @@ static void admit(struct edge *edge, struct arrival *arrival, enum role role)
     keep_alive_await_broker(edge, connection);
     connection->state = CONNECTION_OPEN;
 
-    inbound_take_packets(edge, connection, buffer_bytes(&packets));
+    if (connection->stream)
+        inbound_take_packets(edge, connection, buffer_bytes(&packets));
+    else
+        pass_on_last_words(edge, connection, buffer_bytes(&packets));
     buffer_clear(&packets, edge->env->heap);
     if (input_ended)
         connection_end_of_input(edge, connection);
@@ -112,7 +123,8 @@ void login_step_password(struct edge *edge, struct arrival *arrival)
         list_prepend(&edge->passwords, &arrival->work_link);
         break;
     case PASSWORD_RIGHT:
-        edge->transport->set_paused(edge->transport, arrival->connection->stream, false);
+        if (arrival->connection->stream)
+            edge->transport->set_paused(edge->transport, arrival->connection->stream, false);
         admit(edge, arrival, arrival->user->role);
         break;
     case PASSWORD_WRONG:

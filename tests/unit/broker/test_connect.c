@@ -127,6 +127,59 @@ TEST(a_takeover_publishes_the_will_first)
                "w < 31[`state` 'online']\n");
 }
 
+/* Returns a subscriber to "t". The client "id" has more packets held than a takeover routes at once. */
+static struct peer *start_with_a_long_takeover(void)
+{
+    struct peer *old;
+
+    stage_start();
+    stage.config.limits.role[ROLE_SERVICE].messages_per_s = 1;
+    old = stage_connect(4, "id", false);
+    for (int i = 0; i < 30000; i++)
+        stage_write(old, mqtt_notation("30[`x`]"));
+    stage_settle();
+    stage_subscribe(stage_connect(4, "watcher", false), 4, "t", 0);
+    return stage.peers[1];
+}
+
+TEST(clients_that_publish_and_close_during_a_takeover_are_heard_in_order)
+{
+    struct peer *watcher = start_with_a_long_takeover();
+    struct peer *closer = stage_open("s c service");
+    struct peer *resetter = stage_open("s c service");
+    struct peer *stayer = stage_open("s c service");
+
+    stage_write(closer, mqtt_notation("10[`MQTT` 04 02 0000 `id`] 30[`t` '1'] e0[]"));
+    stage_fault(closer, MQTT_SUCCESS);
+    stage_write(resetter, mqtt_notation("10[`MQTT` 04 02 0000 `id`] 30[`t` '2']"));
+    stage_drop(resetter);
+    stage_send(stayer, "10[`MQTT` 04 02 0000 `id`] 30[`t` '3']");
+    stage_advance_ms(100);
+    for (int number = 1; number <= 3; number++)
+        stage_expect(watcher, "30[`t` '%d']", number);
+    stage_expect(stayer, "20[00 00]");
+    assert_false(stayer->closed);
+    stage_stop_empty();
+}
+
+TEST(a_client_that_waits_for_a_takeover_can_be_refused_or_outlive_the_broker)
+{
+    struct peer *watcher = start_with_a_long_takeover();
+    struct peer *peer = stage_open("s c service");
+
+    stage_write(peer, mqtt_notation("10[`MQTT` 04 02 0000 `id`] 30[`t` '1']"));
+    stage_fault(peer, MQTT_MALFORMED_PACKET);
+    stage_advance_ms(100);
+    stage_expect_nothing(watcher);
+    stage_stop_empty();
+
+    start_with_a_long_takeover();
+    peer = stage_open("s c service");
+    stage_write(peer, mqtt_notation("10[`MQTT` 04 02 0000 `id`]"));
+    stage_drop(peer);
+    stage_stop();
+}
+
 TEST(a_takeover_keeps_a_persistent_session_and_says_why)
 {
     stage_start();

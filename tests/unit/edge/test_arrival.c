@@ -152,6 +152,27 @@ TEST(a_login_keeps_what_came_behind_its_connect_and_is_plain_whatever_its_role)
     edge_rig_stop();
 }
 
+/* As happens when a client closes, and session tickets then reach its machine. */
+TEST(a_reset_during_the_password_check_loses_nothing_that_had_come)
+{
+    static const char *const inputs[] = {LOGIN("ann", "yes") PINGREQ "\xc0", LOGIN("ann", "nay") PINGREQ "\xc0"};
+    struct bytes whole = BYTES_OF(LOGIN("ann", "yes") PINGREQ);
+
+    start_with_ann();
+    for (size_t wrong = 0; wrong < ARRAY_SIZE(inputs); wrong++) {
+        struct rig_client *client = edge_rig_open("10.0.0.1", RIG_PLAIN_PORT);
+        struct stream_handler *handler = edge_handler(edge_rig.edge);
+
+        handler->received(handler, &client->stream, (uint8_t *)inputs[wrong], whole.size + 1);
+        client->is_aborted = true;
+        edge_rig_end(client, STREAM_RESET);
+        assert_bytes_equal(buffer_bytes(&client->packets), wrong ? NO_BYTES : whole);
+        assert_int_equal(client->is_gone, !wrong);
+    }
+    assert_int_equal(edge_rig.gate->connections, 0);
+    edge_rig_stop();
+}
+
 TEST(wrong_logins_look_alike_and_lock_their_address_out_for_a_while)
 {
     start_with_ann();
