@@ -76,6 +76,17 @@ def test_login_has_its_own_topics(broker, listener):
     assert service.message().payload == b"21"
 
 
+@pytest.mark.parametrize("identity, listener", [(None, "plain"), (None, "tls"), ("service", "tls")])
+def test_client_that_publishes_and_closes_without_waiting_is_heard(broker, identity, listener):
+    service = broker.connect().subscribe("users/#")
+    connect = packets.connect(4, "hasty", user_name="sensor", password=PASSWORD)
+    for number in range(3):
+        client = broker.open(identity, listener)
+        client.send(connect + packets.publish(4, "users/sensor/reading", b"%d" % number))
+        client.close()
+    assert sorted(service.message().payload for _ in range(3)) == [b"0", b"1", b"2"]
+
+
 @each_listener
 @pytest.mark.parametrize("version, user_name, password, code", [
     (5, "sensor", "wrong", Reason.BAD_USER_NAME_OR_PASSWORD),
