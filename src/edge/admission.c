@@ -81,10 +81,6 @@ void admission_check_stall(struct edge *edge, struct arrival *arrival)
 {
     if (!instant_reached(arrival->stalls_at, edge->env->now))
         return;
-    if (link_is_listed(&arrival->work_link)) { /* it is we who keep the peer waiting */
-        admission_note_progress(edge, arrival);
-        return;
-    }
 
     admission_leave(edge, arrival);
     arrival->stalls_at = NEVER;

@@ -107,10 +107,42 @@ void arrival_take_proxy_header(struct edge *edge, struct arrival *arrival, struc
     pass_on(edge, arrival, size, inbound_take_stream);
 }
 
+void arrival_wait_in(struct edge *edge, struct arrival *arrival, struct list *queue)
+{
+    timer_cancel(&arrival->connection->timer);
+    arrival->waits_since = edge->env->now;
+    list_append(queue, &arrival->work_link);
+}
+
+/* Time in a queue is not held against the peer. Timing it out would throw work away just when we are short of it. */
+void arrival_step_first(struct edge *edge, struct list *queue, void (*step)(struct edge *edge, struct arrival *arrival))
+{
+    struct link *link = list_take_first(queue);
+
+    if (!link)
+        return;
+
+    struct arrival *arrival = CONTAINER_OF(link, struct arrival, work_link);
+    struct connection *connection = arrival->connection;
+    uint64_t waited_us = instant_us_between(arrival->waits_since, edge->env->now);
+
+    arrival->deadline = instant_plus_us(arrival->deadline, waited_us);
+    if (!link_is_listed(&arrival->stalled_link))
+        arrival->stalls_at = instant_plus_us(arrival->stalls_at, waited_us);
+    step(edge, arrival);
+
+    if (connection->state != CONNECTION_ARRIVING || link_is_listed(&arrival->work_link))
+        return;
+    if (arrival->input_ended)
+        connection_end_of_input(edge, connection);
+    else
+        arrival_check_clocks(edge, arrival);
+}
+
 void arrival_take_handshake(struct edge *edge, struct arrival *arrival, struct bytes bytes)
 {
     if (arrival_hold(edge, arrival, bytes) && !link_is_listed(&arrival->work_link))
-        list_append(arrival->was_answered ? &edge->handshakes_begun : &edge->handshakes_new, &arrival->work_link);
+        arrival_wait_in(edge, arrival, arrival->was_answered ? &edge->handshakes_begun : &edge->handshakes_new);
 }
 
 static enum edge_cause cause_of(enum tls_failure failure)
@@ -216,16 +248,16 @@ void arrival_take_upgrade(struct edge *edge, struct arrival *arrival, struct byt
     pass_on(edge, arrival, upgrade.request_size, inbound_take_plaintext);
 }
 
-void arrival_timer_expired(struct edge *edge, struct arrival *arrival)
+void arrival_check_clocks(struct edge *edge, struct arrival *arrival)
 {
     static const char *const awaited[] = {
         [ARRIVAL_PROXY_HEADER] = "no PROXY header within limits.connect_timeout_s",
         [ARRIVAL_HANDSHAKE] = "the TLS handshake took longer than limits.handshake_timeout_s",
         [ARRIVAL_UPGRADE] = "no WebSocket request within limits.connect_timeout_s",
         [ARRIVAL_CONNECT] = "no CONNECT within limits.connect_timeout_s",
-        [ARRIVAL_PASSWORD] = "its password was not checked within limits.handshake_timeout_s",
     };
 
+    ASSERT(arrival->stage < ARRAY_SIZE(awaited)); /* a password waits only for us */
     if (instant_reached(arrival->deadline, edge->env->now))
         connection_refuse(edge, arrival->connection, EDGE_TOO_SLOW, "%s", awaited[arrival->stage]);
     else

@@ -153,8 +153,11 @@ void connection_end_of_input(struct edge *edge, struct connection *connection)
     struct arrival *arrival = connection_arrival(connection);
 
     if (arrival) {
+        /* A handshake that we have not answered cannot be finished. */
+        bool is_hopeless = arrival->stage == ARRIVAL_HANDSHAKE && !arrival->was_answered;
+
         arrival->input_ended = true;
-        if (!link_is_listed(&arrival->work_link))
+        if (is_hopeless || !link_is_listed(&arrival->work_link))
             connection_close(edge, connection, EDGE_CLOSED_BY_PEER);
     } else {
         connection_fault(edge, connection, EDGE_CLOSED_BY_PEER, MQTT_SUCCESS);

@@ -124,25 +124,10 @@ static void run_timers(struct edge *edge)
         struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
 
         if (connection->state == CONNECTION_ARRIVING)
-            arrival_timer_expired(edge, connection_arrival(connection));
+            arrival_check_clocks(edge, connection_arrival(connection));
         else
             keep_alive_timer_expired(edge, connection);
     }
-}
-
-static void step_first(struct edge *edge, struct list *queue, void (*step)(struct edge *edge, struct arrival *arrival))
-{
-    struct link *link = list_take_first(queue);
-    struct arrival *arrival;
-    struct connection *connection;
-
-    if (!link)
-        return;
-    arrival = CONTAINER_OF(link, struct arrival, work_link);
-    connection = arrival->connection;
-    step(edge, arrival);
-    if (connection->state == CONNECTION_ARRIVING && connection_arrival(connection)->input_ended)
-        connection_end_of_input(edge, connection);
 }
 
 void edge_run(struct edge *edge, bool transport_is_busy)
@@ -152,9 +137,9 @@ void edge_run(struct edge *edge, bool transport_is_busy)
     if (transport_is_busy && ++edge->busy_turns < BUSY_TURNS_PER_STEP)
         return;
     edge->busy_turns = 0;
-    step_first(edge, list_is_empty(&edge->handshakes_begun) ? &edge->handshakes_new : &edge->handshakes_begun,
-               arrival_step_handshake);
-    step_first(edge, &edge->passwords, login_step_password);
+    arrival_step_first(edge, list_is_empty(&edge->handshakes_begun) ? &edge->handshakes_new : &edge->handshakes_begun,
+                       arrival_step_handshake);
+    arrival_step_first(edge, &edge->passwords, login_step_password);
 }
 
 void edge_take_note(struct edge *edge, const struct note *note)

@@ -70,6 +70,7 @@ struct arrival {
 
     struct link work_link;    /* in one of the edge's queues, while it waits for the CPU */
     struct link stalled_link; /* see admission.c */
+    struct instant waits_since;
     struct instant stalls_at;
     uint16_t *party_count;
     bool was_answered;
@@ -189,7 +190,14 @@ void arrival_take_proxy_header(struct edge *edge, struct arrival *arrival, struc
 void arrival_take_handshake(struct edge *edge, struct arrival *arrival, struct bytes bytes);
 void arrival_take_upgrade(struct edge *edge, struct arrival *arrival, struct bytes plaintext);
 void arrival_step_handshake(struct edge *edge, struct arrival *arrival);
-void arrival_timer_expired(struct edge *edge, struct arrival *arrival);
+
+/* Acts on a deadline that has passed, and sets the timer for the next. */
+void arrival_check_clocks(struct edge *edge, struct arrival *arrival);
+
+/* An arrival has no timer while it waits in a queue for the CPU. */
+void arrival_wait_in(struct edge *edge, struct arrival *arrival, struct list *queue);
+void arrival_step_first(struct edge *edge, struct list *queue,
+                        void (*step)(struct edge *edge, struct arrival *arrival));
 
 /* Adds to the input. A stranger never draws on the heap's reserve: it is ended instead. */
 MUST_USE bool arrival_hold(struct edge *edge, struct arrival *arrival, struct bytes bytes);

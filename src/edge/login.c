@@ -107,8 +107,7 @@ static void start_password_check(struct edge *edge, struct arrival *arrival, con
     login_set_name(arrival, REALM_LOGIN, connect->user_name);
     arrival->user = user;
     arrival->stage = ARRIVAL_PASSWORD;
-    arrival->deadline = instant_plus_s(edge->env->now, edge->config->limits.handshake_timeout_s);
-    list_append(&edge->passwords, &arrival->work_link);
+    arrival_wait_in(edge, arrival, &edge->passwords);
     edge->transport->set_paused(edge->transport, arrival->connection->stream, true);
 }
 

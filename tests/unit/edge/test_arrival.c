@@ -192,6 +192,20 @@ TEST(wrong_logins_look_alike_and_lock_their_address_out_for_a_while)
     edge_rig_stop();
 }
 
+TEST(time_spent_waiting_for_the_broker_does_not_count)
+{
+    uint8_t input[] = LOGIN("ann", "yes");
+    struct rig_client *client;
+
+    start_with_ann();
+    client = edge_rig_open("10.0.0.1", RIG_PLAIN_PORT);
+    edge_handler(edge_rig.edge)->received(edge_handler(edge_rig.edge), &client->stream, input, sizeof input - 1);
+    fake_env_advance_ms(&edge_rig.fake, 100000);
+    edge_rig_wait_ms(1);
+    assert_true(client->is_open);
+    edge_rig_stop();
+}
+
 TEST(each_failed_allocation_ends_one_connection_and_leaks_nothing)
 {
     for (size_t failing = 1, unused = 0; unused == 0; failing++) {
