@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "linux/printer.h"
 #include "linux/sockets.h"
 #include "linux/store_thread.h"
 #include "linux/system.h"
@@ -52,8 +52,7 @@ static void wake_store(struct node_platform *platform)
 
 static void greet(struct node_platform *platform)
 {
-    fputs(CONTAINER_OF(platform, struct server, platform)->options->greeting, stdout);
-    fflush(stdout);
+    printer_print(bytes_from_string(CONTAINER_OF(platform, struct server, platform)->options->greeting));
 }
 
 static void *run_thread(void *argument)
@@ -164,6 +163,8 @@ static bool start(struct server *server)
 {
     struct thread *end = server->threads + server->options->threads;
 
+    if (!printer_start())
+        return refuse(server, "start a thread", "", errno);
     for (struct thread *thread = server->threads; thread < end; thread++) {
         thread->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
         if (thread->wake_fd < 0)
@@ -260,5 +261,6 @@ bool serve_run(const struct config *config, const struct serve_options *options)
     if (started)
         sigwait(&stop_signals, &received);
     stop(&server);
+    printer_drain();
     return started && !server.has_failed;
 }

@@ -144,7 +144,7 @@ static void decide_storing(struct routing *routing)
             deposit->queues |= session_is_stored(target->session);
     }
     deposit->retains = routing->retains;
-    deposit->clears_retained = changes_retained(routing) && publication->content.payload.size == 0;
+    deposit->clears_retained = changes_retained(routing) && !routing->retains;
     deposit->is_logged =
         routing->only_group == 0 && deposit_is_telemetry(broker, routing->sender, publication->content.topic);
 
@@ -156,6 +156,7 @@ static void decide_storing(struct routing *routing)
         routing->not_retained = obstacle;
         routing->retains = false;
         deposit->retains = false;
+        deposit->clears_retained = true;
     }
 }
 
@@ -314,7 +315,8 @@ static void commit(const struct routing *routing)
     const struct publication *publication = routing->publication;
     struct client *publisher = routing->sender->client;
 
-    if (changes_retained(routing) && publication->content.payload.size == 0) /* MQTT-3.3.1-6 */
+    /* MQTT-3.3.1-6. One that there is no room for must not leave a stale one either (3.1.1 MQTT-3.3.1-7). */
+    if (changes_retained(routing) && !routing->retains)
         retained_delete(broker->retained, publication->content.topic);
     if (routing->not_retained != REFUSAL_COUNT)
         report_refusal(broker, routing->sender, routing->not_retained, publication->content.topic);

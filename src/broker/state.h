@@ -52,6 +52,10 @@ struct broker {
     struct hash_key key;
     uint32_t effort;
 
+    size_t window_budget; /* for all clients' windows together; see output.c */
+    size_t window_bytes;  /* what is used of it */
+    uint32_t active_clients;
+
     struct subscriptions *subscriptions;
     struct retained *retained;
     struct targets *targets; /* of the message that is being routed */
@@ -61,6 +65,7 @@ struct broker {
     struct table_link *discarded_sessions; /* still being freed */
     uint64_t resumptions;                  /* how often a session has come back */
 
+    struct list takeovers;              /* of struct arrival, longest waiting first */
     struct list runnable;               /* of struct activity */
     struct timer_wheel client_timers;   /* of struct activity */
     struct timer_wheel session_timers;  /* of struct departure */

@@ -27,6 +27,7 @@ static void free_traffic(struct edge *edge, struct connection *connection)
         return;
     if (traffic->arrival)
         arrival_free(edge, traffic->arrival);
+    assembly_abandon(edge, connection);
     link_remove(&traffic->flush_link);
     buffer_clear(&traffic->record, heap);
     buffer_clear(&traffic->packet, heap);
@@ -84,6 +85,7 @@ void connection_forget(struct edge *edge, struct connection *connection, enum ed
     if (connection->state != CONNECTION_DEAF) /* whose cause is counted already */
         edge->counters.ended[cause]++;
     gate_leave(edge->gate);
+    assembly_abandon(edge, connection);
 
     timer_cancel(&connection->timer);
     list_append(&edge->ended, &connection->ended_link);
@@ -95,9 +97,9 @@ void connection_close(struct edge *edge, struct connection *connection, enum edg
 {
     if (connection_has_ended(connection))
         return;
-    if (cause != EDGE_NO_MEMORY && outbound_send_farewell(edge, connection, cause))
+    if (connection->stream && cause != EDGE_NO_MEMORY && outbound_send_farewell(edge, connection, cause))
         edge->transport->close(edge->transport, connection->stream);
-    else
+    else if (connection->stream)
         edge->transport->abort(edge->transport, connection->stream);
     connection_forget(edge, connection, cause);
 }
@@ -135,6 +137,7 @@ void connection_fault(struct edge *edge, struct connection *connection, enum edg
 
     if (connection->state != CONNECTION_OPEN)
         return;
+    assembly_abandon(edge, connection);
     if (!channel_send(edge->to_broker, NOTE_FAULT, connection_handle(connection), BYTES(&code, sizeof code))) {
         connection_close(edge, connection, cause);
         return;
@@ -150,8 +153,11 @@ void connection_end_of_input(struct edge *edge, struct connection *connection)
     struct arrival *arrival = connection_arrival(connection);
 
     if (arrival) {
+        /* A handshake that we have not answered cannot be finished. */
+        bool is_hopeless = arrival->stage == ARRIVAL_HANDSHAKE && !arrival->was_answered;
+
         arrival->input_ended = true;
-        if (!link_is_listed(&arrival->work_link))
+        if (is_hopeless || !link_is_listed(&arrival->work_link))
             connection_close(edge, connection, EDGE_CLOSED_BY_PEER);
     } else {
         connection_fault(edge, connection, EDGE_CLOSED_BY_PEER, MQTT_SUCCESS);

@@ -54,10 +54,15 @@ static void stream_drained(struct stream_handler *handler, struct stream *stream
 
 static void stream_ended(struct stream_handler *handler, struct stream *stream, enum stream_end why)
 {
+    struct connection *connection = stream->owner;
+    const struct arrival *arrival = connection_arrival(connection);
+
     if (why == STREAM_END_OF_INPUT)
-        connection_end_of_input(edge_of(handler), stream->owner);
+        connection_end_of_input(edge_of(handler), connection);
+    else if (arrival && arrival->stage == ARRIVAL_PASSWORD) /* It may have published behind its CONNECT. */
+        connection->stream = NULL;
     else
-        connection_forget(edge_of(handler), stream->owner, EDGE_LOST);
+        connection_forget(edge_of(handler), connection, EDGE_LOST);
 }
 
 struct edge *edge_create(struct env *env, const struct edge_options *options)
@@ -81,6 +86,7 @@ struct edge *edge_create(struct env *env, const struct edge_options *options)
     timer_wheel_init(&edge->timers, env->now);
     list_init(&edge->to_flush);
     list_init(&edge->ended);
+    assemblies_init(&edge->assemblies);
     list_init(&edge->admission.stalled);
     list_init(&edge->handshakes_begun);
     list_init(&edge->handshakes_new);
@@ -118,36 +124,22 @@ static void run_timers(struct edge *edge)
         struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
 
         if (connection->state == CONNECTION_ARRIVING)
-            arrival_timer_expired(edge, connection_arrival(connection));
+            arrival_check_clocks(edge, connection_arrival(connection));
         else
             keep_alive_timer_expired(edge, connection);
     }
 }
 
-static void step_first(struct edge *edge, struct list *queue, void (*step)(struct edge *edge, struct arrival *arrival))
-{
-    struct link *link = list_take_first(queue);
-    struct arrival *arrival;
-    struct connection *connection;
-
-    if (!link)
-        return;
-    arrival = CONTAINER_OF(link, struct arrival, work_link);
-    connection = arrival->connection;
-    step(edge, arrival);
-    if (connection->state == CONNECTION_ARRIVING && connection_arrival(connection)->input_ended)
-        connection_end_of_input(edge, connection);
-}
-
 void edge_run(struct edge *edge, bool transport_is_busy)
 {
     run_timers(edge);
+    assemblies_run(edge);
     if (transport_is_busy && ++edge->busy_turns < BUSY_TURNS_PER_STEP)
         return;
     edge->busy_turns = 0;
-    step_first(edge, list_is_empty(&edge->handshakes_begun) ? &edge->handshakes_new : &edge->handshakes_begun,
-               arrival_step_handshake);
-    step_first(edge, &edge->passwords, login_step_password);
+    arrival_step_first(edge, list_is_empty(&edge->handshakes_begun) ? &edge->handshakes_new : &edge->handshakes_begun,
+                       arrival_step_handshake);
+    arrival_step_first(edge, &edge->passwords, login_step_password);
 }
 
 void edge_take_note(struct edge *edge, const struct note *note)
@@ -179,9 +171,9 @@ void edge_take_note(struct edge *edge, const struct note *note)
 /* False if it must be tried again. */
 static bool flush_connection(struct edge *edge, struct connection *connection)
 {
-    if (!connection_has_ended(connection) && !outbound_send(edge, connection))
+    if (connection->stream && !outbound_send(edge, connection))
         connection_out_of_memory(edge, connection);
-    if (!connection_has_ended(connection) && !outbound_give_credit(edge, connection))
+    if (connection->stream && !outbound_give_credit(edge, connection))
         return false;
     link_remove(&connection->traffic->flush_link);
     connection_return_idle_traffic(edge, connection);
@@ -210,7 +202,7 @@ void edge_flush(struct edge *edge)
 
 struct instant edge_deadline(const struct edge *edge)
 {
-    struct instant deadline = timer_wheel_next(&edge->timers);
+    struct instant deadline = instant_earlier(timer_wheel_next(&edge->timers), assemblies_deadline(&edge->assemblies));
 
     if (!list_is_empty(&edge->handshakes_begun) || !list_is_empty(&edge->handshakes_new) ||
         !list_is_empty(&edge->passwords))

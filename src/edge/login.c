@@ -33,6 +33,14 @@ static void send_refusal(struct edge *edge, struct arrival *arrival, enum mqtt_r
         outbound_add_packets(edge, arrival->connection, writer_bytes(&connack));
 }
 
+static void pass_on_last_words(struct edge *edge, struct connection *connection, struct bytes input)
+{
+    struct bytes packets = bytes_first(input, inbound_measure_whole_packets(edge, input));
+    bool sent = channel_send(edge->to_broker, NOTE_DATA, connection_handle(connection), packets);
+
+    connection_forget(edge, connection, sent ? EDGE_LOST : EDGE_NO_MEMORY);
+}
+
 /* Introduces the client to the broker, and passes on CONNECT and whatever came behind it. */
 static void admit(struct edge *edge, struct arrival *arrival, enum role role)
 {
@@ -57,7 +65,10 @@ static void admit(struct edge *edge, struct arrival *arrival, enum role role)
     keep_alive_await_broker(edge, connection);
     connection->state = CONNECTION_OPEN;
 
-    inbound_take_packets(edge, connection, buffer_bytes(&packets));
+    if (connection->stream)
+        inbound_take_packets(edge, connection, buffer_bytes(&packets));
+    else
+        pass_on_last_words(edge, connection, buffer_bytes(&packets));
     buffer_clear(&packets, edge->env->heap);
     if (input_ended)
         connection_end_of_input(edge, connection);
@@ -96,8 +107,7 @@ static void start_password_check(struct edge *edge, struct arrival *arrival, con
     login_set_name(arrival, REALM_LOGIN, connect->user_name);
     arrival->user = user;
     arrival->stage = ARRIVAL_PASSWORD;
-    arrival->deadline = instant_plus_s(edge->env->now, edge->config->limits.handshake_timeout_s);
-    list_append(&edge->passwords, &arrival->work_link);
+    arrival_wait_in(edge, arrival, &edge->passwords);
     edge->transport->set_paused(edge->transport, arrival->connection->stream, true);
 }
 
@@ -112,7 +122,8 @@ void login_step_password(struct edge *edge, struct arrival *arrival)
         list_prepend(&edge->passwords, &arrival->work_link);
         break;
     case PASSWORD_RIGHT:
-        edge->transport->set_paused(edge->transport, arrival->connection->stream, false);
+        if (arrival->connection->stream)
+            edge->transport->set_paused(edge->transport, arrival->connection->stream, false);
         admit(edge, arrival, arrival->user->role);
         break;
     case PASSWORD_WRONG:

@@ -364,6 +364,8 @@ TEST(a_full_disk_refuses_what_would_add_rows_until_there_is_room)
                "p connect 5\n"
                "p > 32[`t` 0001 [] 'x']\n"
                "p < 40[0001]\n"
+               "p > 31[`r` [] 'stale']\n"
+               "rows 1 retained\n"
                "store full\n"
                "p > 32[`t` 0002 [] 'y'] 32[`u` 0003 [] 'y'] 31[`r` [] 'y']\n"
                "p < 40[0002 97 [1f `not stored: the disk is full`]]\n"
