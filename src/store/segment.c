@@ -93,8 +93,9 @@ static bool find_record(struct view *view, uint32_t offset, struct record *out)
 static uint32_t offset_after(const struct view *view, const struct header *header)
 {
     uint32_t end = header->offset + (uint32_t)record_size(header->body_size);
+    bool ends_block = header->kind == RECORD_PADDING || header->kind == RECORD_SEAL;
 
-    return header->kind == RECORD_PUBLISH ? end : ALIGN_UP(end, view->segment->volume->super.block_size);
+    return ends_block ? ALIGN_UP(end, view->segment->volume->super.block_size) : end;
 }
 
 /* Looks beyond bytes that are no record. Returns where the next one is, and raises `flushed` by what follows. */
@@ -157,5 +158,6 @@ struct segment_summary segment_read(const struct segment *segment, const struct 
         report(&view, visitor, summary.end);
         summary.end = next;
     }
+    summary.is_unreadable = view.failed;
     return summary;
 }

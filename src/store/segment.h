@@ -34,6 +34,7 @@ struct segment_summary {
     uint32_t end;
     bool can_go_on; /* `end` is between blocks, and nothing after it could be taken for a record */
     bool was_stopped;
+    bool is_unreadable; /* from some point on */
     int64_t newest_unix_time_ms;
 };
 

@@ -5,7 +5,7 @@
 #define MAGIC        "KEELMQSB"
 #define CHECKED_SIZE (SUPERBLOCK_SIZE - CHECKSUM_SIZE)
 
-_Static_assert(sizeof(struct superblock) == 160, "the superblock has no padding on any CPU");
+_Static_assert(sizeof(struct superblock) == 512, "the superblock has no padding on any CPU");
 
 static uint64_t checksum_of(const uint8_t *block)
 {

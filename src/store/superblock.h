@@ -70,6 +70,7 @@ struct superblock {
     uint64_t commits; /* the database has had at least so many, which tells a damaged WAL from a short one */
     struct superblock_backup backups[STORE_BACKUPS];
     struct superblock_ring ring;
+    uint8_t optional_fields[352]; /* kept too, since a flag without them would be a lie */
 };
 
 enum superblock_verdict {

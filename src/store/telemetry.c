@@ -162,6 +162,19 @@ bool telemetry_vouch(struct telemetry_log *log)
     return done;
 }
 
+/* A date that no record of the oldest segment is after. If that cannot be read, the next one's will do. */
+static int64_t date_oldest(struct volume *volume)
+{
+    for (uint32_t index = 0; index < MIN(volume->super.ring.count, 2u); index++) {
+        struct segment segment = segment_at(volume, index);
+        struct segment_summary summary = segment_read(&segment, &(struct segment_visitor){0});
+
+        if (index == 0 ? !summary.is_unreadable : summary.newest_unix_time_ms > 0)
+            return summary.newest_unix_time_ms;
+    }
+    return volume->host->env->unix_time_s * MS_PER_S;
+}
+
 bool telemetry_oldest_is_before(struct telemetry_log *log, int64_t unix_time_ms)
 {
     struct segment oldest;
@@ -174,7 +187,7 @@ bool telemetry_oldest_is_before(struct telemetry_log *log, int64_t unix_time_ms)
 
     /* It may have been appended to since it was dated. */
     log->dated_sequence = oldest.sequence + 1;
-    log->dated_unix_time_ms = segment_read(&oldest, &(struct segment_visitor){0}).newest_unix_time_ms;
+    log->dated_unix_time_ms = date_oldest(log->volume);
     return log->dated_unix_time_ms < unix_time_ms;
 }
 

@@ -367,8 +367,53 @@ TEST(a_newer_or_impossible_superblock_is_refused_by_name)
         assert_refused(cases[i].words);
         rewrite_superblock(cases[i].offset, before);
     }
-    rewrite_superblock(offsetof(struct superblock, optional_features), 1);
+    end();
+}
+
+TEST(an_unknown_optional_feature_keeps_its_flag_and_its_fields)
+{
+    static const size_t offsets[] = {16, 160, 508};
+
+    begin();
+    for (size_t i = 0; i < ARRAY_SIZE(offsets); i++)
+        rewrite_superblock(offsets[i], 7);
     require(bed_boot(&bed));
+    add_messages(11, 11);
+    bed_stop(&bed);
+    for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
+        uint32_t value;
+
+        model_disk_peek(&model, disk.partition_offset + offsets[i], &value, sizeof value);
+        assert_int_equal(value, 7);
+    }
+    end();
+}
+
+TEST(a_telemetry_record_of_an_unknown_kind_hides_no_other)
+{
+    uint8_t block[PAGE_SIZE];
+    struct superblock super;
+    struct bed_history history;
+    uint64_t position;
+
+    begin();
+    bed_publish(&bed, 11, 100);
+    bed_publish(&bed, 12, 100);
+    require(bed_commit(&bed));
+
+    /* Ten commits and the stop have taken a block each. */
+    position = bed_position(&disk, REGION_TELEMETRY, 11 * PAGE_SIZE);
+    model_disk_peek(&model, disk.partition_offset, &super, sizeof super);
+    model_disk_peek(&model, position, block, sizeof block);
+    store_le32(block + 20, 4);
+    store_le64(block, superblock_checksum(&super, REGION_TELEMETRY, 0, BYTES(block + 8, 16 + load_le32(block + 12))));
+    model_disk_poke(&model, position, BYTES(block, sizeof block));
+
+    require(bed_open(&bed, STORE_READ_ONLY));
+    history = bed_walk(&bed);
+    assert_int_equal(history.count, 11);
+    assert_int_equal(history.last, 12);
+    assert_int_equal(history.damage, 0);
     end();
 }
 

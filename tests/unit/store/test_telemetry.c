@@ -80,6 +80,21 @@ TEST(old_records_expire_and_their_space_is_discarded_at_the_set_rate)
     end(1);
 }
 
+TEST(a_segment_that_cannot_be_read_expires_only_with_the_next)
+{
+    struct store_description disk;
+
+    begin(STORE_DISK_SIZE_MIN, 2);
+    publish_segments(2);
+    store_describe(bed.store, &disk);
+    model.bad_offset = bed_position(&disk, REGION_TELEMETRY, 0);
+    bed.config.telemetry.max_age_s = 100;
+    bed_run_for_s(&bed, 99);
+    assert_int_equal(bed.status.telemetry_used_bytes, 2 * MIB);
+    bed_run_for_s(&bed, 5);
+    end(0);
+}
+
 TEST(the_log_is_kept_to_its_size)
 {
     begin(STORE_DISK_SIZE_MIN, 2);
