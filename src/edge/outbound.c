@@ -5,6 +5,9 @@
 /* Credit bounds what the broker sends. This bounds what a peer that never reads can make us send. */
 #define MAX_UNREAD_BYTES (4 * NOTE_WINDOW)
 
+/* A record's worth is sealed at once. To gather a whole window would need a block that a full heap may not have. */
+#define SEAL_AT_BYTES (16 * KIB)
+
 static uint8_t *sink_extend(struct tls_sink *sink, size_t size)
 {
     struct stream_sink *self = CONTAINER_OF(sink, struct stream_sink, sink);
@@ -50,6 +53,9 @@ void outbound_add_packets(struct edge *edge, struct connection *connection, stru
         add_frame(edge, connection, WEBSOCKET_BINARY, bytes);
     else
         outbound_add_plaintext(edge, connection, bytes);
+    if (connection->stream && buffer_size(&connection->traffic->out) >= SEAL_AT_BYTES &&
+        !outbound_send(edge, connection))
+        connection_out_of_memory(edge, connection);
 }
 
 void outbound_add_pong(struct edge *edge, struct connection *connection, struct bytes payload)

@@ -4,6 +4,7 @@ import select
 
 import pytest
 from harness import OPEN_PLAIN, Broker, packets, streams
+from harness.broker import DEFAULT_TARGETS, SMP_GUESTS
 from harness.packets import Type
 
 SETTINGS = OPEN_PLAIN
@@ -48,6 +49,7 @@ def test_large_message_for_a_crowd_of_slow_subscribers(broker):
     assert "out of memory" not in broker.output
 
 
+@pytest.mark.targets(*DEFAULT_TARGETS, SMP_GUESTS[0])
 @pytest.mark.parametrize("size, count", [(2000, 100), (200_000, 1)], ids=["small", "large"])
 def test_crowd_of_publishers_outruns_its_subscriber(broker, size, count):
     subscriber = broker.connect(listener="plain").subscribe("readings")
