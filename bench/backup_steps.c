@@ -33,6 +33,7 @@ static bool time_steps(struct store_files *files, struct store *store)
     static struct channel to_broker;
     static struct config config;
     int64_t before = newest_backup_time(store);
+    bool is_entered = false;
     struct instant due;
 
     config_fill_defaults(&config_schema, &config);
@@ -40,15 +41,18 @@ static bool time_steps(struct store_files *files, struct store *store)
     config.storage.scrub_kib_per_s = 0;
     store_attach(store, &config, &from_broker, &to_broker);
     due = store_turn(store);
-    while (newest_backup_time(store) == before && due.us != NEVER.us) {
+
+    /* One step follows that which enters the backup: it writes the superblock's other copy. */
+    while (!is_entered && due.us != NEVER.us) {
         struct instant start;
 
+        is_entered = newest_backup_time(store) != before;
         usleep((useconds_t)instant_us_between(now(files), due));
         start = now(files);
         due = store_turn(store);
         printf("%" PRIu64 "\n", instant_us_between(start, now(files)));
     }
-    return newest_backup_time(store) != before;
+    return is_entered;
 }
 
 int main(int argc, char **argv)

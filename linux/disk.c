@@ -44,6 +44,40 @@ static bool disk_read(struct disk *disk, uint64_t offset, void *to, size_t size)
     return transfer(disk, offset, to, NULL, size);
 }
 
+/* O_DIRECT wants memory, offset and size aligned, and no device asks for more than its sector. */
+static bool read_directly(int descriptor, uint64_t offset, void *to, size_t size)
+{
+    size_t lead = offset % LARGE_SECTOR;
+    size_t span = ALIGN_UP(lead + size, LARGE_SECTOR);
+    uint8_t *aligned = aligned_alloc(LARGE_SECTOR, span);
+    ssize_t count = aligned ? pread(descriptor, aligned, span, (off_t)(offset - lead)) : -1;
+    bool done = count >= (ssize_t)(lead + size);
+
+    if (done)
+        memcpy(to, aligned + lead, size);
+    else if (count >= 0)
+        errno = EIO;
+    free(aligned);
+    return done;
+}
+
+/* Where that cannot be done, as on some file systems, the cache is all that there is to read. */
+static bool disk_read_uncached(struct disk *disk, uint64_t offset, void *to, size_t size)
+{
+    int descriptor = file_of(disk)->descriptor;
+    int flags = fcntl(descriptor, F_GETFL);
+    bool done;
+    int error;
+
+    if (flags < 0 || fcntl(descriptor, F_SETFL, flags | O_DIRECT) != 0)
+        return disk_read(disk, offset, to, size);
+    done = read_directly(descriptor, offset, to, size);
+    error = errno;
+    if (fcntl(descriptor, F_SETFL, flags) != 0)
+        return false;
+    return done || ((error == EINVAL || error == ENOMEM) && disk_read(disk, offset, to, size));
+}
+
 static bool disk_write(struct disk *disk, uint64_t offset, const void *from, size_t size)
 {
     return transfer(disk, offset, NULL, from, size);
@@ -59,6 +93,12 @@ static bool disk_flush(struct disk *disk)
     /* Linux keeps the pages that it failed to write, as if it had written them. Recovery must not see them. */
     posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
     return false;
+}
+
+/* With no flag that waits, this leaves any error for the next flush to report. */
+static void disk_begin_writeback(struct disk *disk)
+{
+    sync_file_range(file_of(disk)->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 static bool disk_discard(struct disk *disk, uint64_t offset, uint64_t size)
@@ -172,7 +212,8 @@ bool file_disk_open(struct file_disk *file, const char *path, bool writable, str
 
     *file = (struct file_disk){
         .disk = {disk_read, disk_write, disk_flush, disk_discard, .size = disk_size, .sector_size = SMALL_SECTOR,
-                 .physical_size = LARGE_SECTOR, .name = path},
+                 .physical_size = LARGE_SECTOR, .name = path, .read_uncached = disk_read_uncached,
+                 .begin_writeback = disk_begin_writeback},
         .descriptor = open(path, flags),
     };
     if (file->descriptor < 0)

@@ -122,7 +122,8 @@ static uint32_t page_limit_of(enum worker_file file)
     return (uint32_t)MIN(call_size(file) / block_size - WAL_OVERHEAD_PAGES, (uint64_t)INT32_MAX);
 }
 
-/* A copy counts only once it is whole and the store has flushed it, so it needs no journal. */
+/* A copy counts only once it is whole and the store has flushed it, so it needs no journal. Without secure_delete,
+ * SQLite would not write a page that it took and freed again, and that page would have no checksum. */
 static int open_copy(void)
 {
     int reserved = PAGE_RESERVED_SIZE;
@@ -131,7 +132,9 @@ static int open_copy(void)
     if (result != SQLITE_OK)
         return result;
     sqlite3_file_control(copy, "main", SQLITE_FCNTL_RESERVE_BYTES, &reserved);
-    return execute(copy, "PRAGMA page_size = %u; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;", block_size);
+    return execute(
+        copy, "PRAGMA page_size = %u; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;",
+        block_size);
 }
 
 static int close_copy(int result)
@@ -277,7 +280,9 @@ int database_copy(uint32_t pages, bool *more)
 
     if (result != SQLITE_OK || pages == 0)
         return close_copy(result);
+    vfs_set_reading_ahead(true);
     result = sqlite3_backup_step(backup, (int)pages);
+    vfs_set_reading_ahead(false);
     *more = result == SQLITE_OK;
     return *more ? SQLITE_OK : close_copy(checked(copy, result));
 }

@@ -40,6 +40,13 @@ static struct {
     uint8_t bytes[FRAME_HEADER_SIZE];
 } held_header;
 
+static struct {
+    bool is_on;
+    uint64_t offset;
+    size_t size;
+    uint8_t pages[WINDOW_READ_SIZE];
+} ahead;
+
 void vfs_set_block_size(uint32_t size)
 {
     block_size = size;
@@ -48,6 +55,12 @@ void vfs_set_block_size(uint32_t size)
 void vfs_set_recovering(bool on)
 {
     recovering = on;
+}
+
+void vfs_set_reading_ahead(bool on)
+{
+    ahead.is_on = on;
+    ahead.size = 0;
 }
 
 static int result_of(enum outcome outcome)
@@ -234,6 +247,19 @@ static int read_page(enum worker_file file, uint8_t *to, size_t size, uint64_t o
     return result;
 }
 
+/* False leaves it to read_page, since a damaged page nearby may be one that the WAL replaces. */
+static bool read_ahead(const struct file *file, uint8_t *to, uint64_t offset)
+{
+    if (offset - ahead.offset >= ahead.size) {
+        ahead.offset = offset;
+        ahead.size = (size_t)MIN(file->size - offset, sizeof ahead.pages);
+        ahead.is_on = call_read(FILE_DATABASE, offset, ahead.size) == OUTCOME_OK;
+        memcpy(ahead.pages, window->read, ahead.size);
+    }
+    memcpy(to, ahead.pages + (offset - ahead.offset), block_size);
+    return ahead.is_on;
+}
+
 static int file_read(sqlite3_file *base, void *to, int size, sqlite3_int64 offset)
 {
     const struct file *file = (struct file *)base;
@@ -246,6 +272,9 @@ static int file_read(sqlite3_file *base, void *to, int size, sqlite3_int64 offse
         return read_wal(to, (size_t)size, (uint64_t)offset);
     if (file->kind == FILE_SOURCE)
         return read_source(to, (size_t)size, (uint64_t)offset);
+    if (ahead.is_on && file->kind == FILE_DATABASE && (size_t)size == block_size &&
+        read_ahead(file, to, (uint64_t)offset))
+        return SQLITE_OK;
     return read_page(file->kind, to, (size_t)size, (uint64_t)offset);
 }
 

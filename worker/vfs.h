@@ -17,5 +17,8 @@ void vfs_set_block_size(uint32_t size);
 /* While the WAL is being recovered, a block that fails its checksum is its end, and no error. */
 void vfs_set_recovering(bool on);
 
+/* For a copy, which reads the database in order. Nothing may write the database until this is off again. */
+void vfs_set_reading_ahead(bool on);
+
 /* Writes are gathered into runs. This hands over the last, and returns an SQLite result. */
 MUST_USE int vfs_drain(void);

@@ -104,7 +104,7 @@ static bool needs_backup(const struct store *store)
     bool has_changed = newest_backup(store)->pages == 0 || newest_backup(store)->commits != store->volume.commits;
 
     /* Restoring a backup of nothing would only hide the loss of everything. */
-    return store->database.is_backing_up ||
+    return database_is_backing_up(&store->database) ||
            (store->config->storage.backup_interval_s > 0 && has_changed && store->volume.commits > 0);
 }
 
@@ -114,7 +114,7 @@ static enum outcome back_up(struct store *store)
 
     if (outcome == OUTCOME_IO_ERROR || outcome == OUTCOME_FAILED)
         again_in_s(store, CHORE_BACKUP, RETRY_INTERVAL_S);
-    else if (store->database.is_backing_up)
+    else if (database_is_backing_up(&store->database))
         again_in_us(store, CHORE_BACKUP, BACKUP_PAUSE_MS * US_PER_MS);
     else
         again_in_s(store, CHORE_BACKUP, store->config->storage.backup_interval_s);

@@ -2,7 +2,7 @@
 
 #include "base/date.h"
 
-#define BACKUP_STEP_SIZE       (128 * KIB)
+#define BACKUP_STEP_SIZE       WINDOW_READ_SIZE
 #define BACKUP_STEPS_PER_FLUSH 8
 #define EXPORT_STEP_PAGES      1024
 #define SECONDS_PER_MINUTE     60
@@ -15,7 +15,7 @@ void database_init(struct database *database, struct volume *volume)
 static enum outcome start_worker(struct database *database)
 {
     database->is_open = false;
-    database->is_backing_up = false;
+    database->backup_stage = BACKUP_NONE;
     return supervisor_start(&database->supervisor);
 }
 
@@ -188,6 +188,8 @@ static enum outcome begin_restore(struct volume *volume)
         struct superblock_backup *backup = &next.backups[next.newest_backup];
         enum outcome outcome = volume_check_pages(volume, backup_region(next.newest_backup), 0, backup->pages);
 
+        if (outcome == OUTCOME_IO_ERROR)
+            return outcome;
         if (outcome == OUTCOME_OK && backup->pages > 0) {
             next.database_state = DATABASE_RESTORING;
             return io_outcome(volume_save(volume, next));
@@ -212,14 +214,19 @@ enum outcome database_boot(struct database *database)
     return outcome;
 }
 
-bool database_forget_backup(struct database *database, unsigned slot)
+/* It is saved even if it seems to change nothing: a save that failed may have left the slot valid on the disk. */
+static struct superblock without_backup(const struct volume *volume, unsigned slot)
 {
-    struct superblock next = database->volume->super;
+    struct superblock next = volume->super;
 
-    /* Saved even if it seems to change nothing: a save that failed may have left the slot valid on the disk. */
     next.backups[slot] = (struct superblock_backup){0};
     next.newest_backup = slot ^ 1;
-    return volume_save(database->volume, next);
+    return next;
+}
+
+bool database_forget_backup(struct database *database, unsigned slot)
+{
+    return volume_save(database->volume, without_backup(database->volume, slot));
 }
 
 static unsigned spare_slot(const struct volume *volume)
@@ -227,54 +234,81 @@ static unsigned spare_slot(const struct volume *volume)
     return volume->super.newest_backup ^ 1;
 }
 
-/* The superblock that makes the copy just made the newest backup. */
-static struct superblock with_new_backup(const struct database *database)
+static struct superblock_backup copy_just_made(const struct database *database)
 {
     const struct report *report = &database->supervisor.report;
-    struct superblock next = database->volume->super;
 
-    next.newest_backup = database->supervisor.copy_region - REGION_BACKUP_A;
-    next.backups[next.newest_backup] =
-        (struct superblock_backup){database->volume->host->env->unix_time_s, report->commits, report->pages};
+    return (struct superblock_backup){database->volume->host->env->unix_time_s, report->commits, report->pages};
+}
+
+static struct superblock with_new_backup(const struct volume *volume, struct superblock_backup backup)
+{
+    struct superblock next = volume->super;
+
+    next.newest_backup = spare_slot(volume);
+    next.backups[next.newest_backup] = backup;
     return next;
+}
+
+static enum outcome copy_some(struct database *database)
+{
+    struct supervisor *supervisor = &database->supervisor;
+    struct volume *volume = database->volume;
+    enum outcome outcome;
+
+    supervisor->copy_target = COPY_TO_REGION;
+    supervisor->copy_region = backup_region(spare_slot(volume));
+    outcome = supervisor_run(supervisor, JOB_COPY, BACKUP_STEP_SIZE / volume->super.block_size, 0);
+
+    /* One or the other, or the next commit's flush would have all of the copy to write. */
+    if (volume->disk->begin_writeback)
+        volume->disk->begin_writeback(volume->disk);
+    else
+        database->unflushed_steps++;
+
+    if (outcome != OUTCOME_OK || !supervisor->report.more) {
+        supervisor->copy_target = COPY_TO_NONE;
+        database->copied = copy_just_made(database);
+        database->backup_stage = BACKUP_ENTER;
+    }
+    return outcome;
 }
 
 static enum outcome step_backup(struct database *database)
 {
-    struct supervisor *supervisor = &database->supervisor;
     struct volume *volume = database->volume;
 
-    /* A step also covers what the database has gained, or a busy one would never be caught up with. */
-    uint32_t gained = supervisor->report.pages - MIN(supervisor->report.pages, database->pages_at_last_step);
-    enum outcome outcome =
-        supervisor_run(supervisor, JOB_COPY, BACKUP_STEP_SIZE / volume->super.block_size + gained, 0);
-
-    database->pages_at_last_step = supervisor->report.pages;
-    database->is_backing_up = outcome == OUTCOME_OK && supervisor->report.more;
-    if (!database->is_backing_up)
-        supervisor->copy_target = COPY_TO_NONE;
-    if (outcome != OUTCOME_OK)
-        return outcome;
-    if (!database->is_backing_up)
-        return io_outcome(volume_save(volume, with_new_backup(database)));
-
-    /* Otherwise the next commit's flush would have all of it to write. */
-    return io_outcome(++database->backup_steps % BACKUP_STEPS_PER_FLUSH != 0 || volume_flush(volume));
+    switch (database->backup_stage) {
+    case BACKUP_NONE:
+        database->backup_stage = BACKUP_MIRROR_DROP;
+        return io_outcome(volume_save_once(volume, without_backup(volume, spare_slot(volume))));
+    case BACKUP_MIRROR_DROP:
+        database->backup_stage = BACKUP_COPY;
+        return io_outcome(volume_mirror(volume));
+    case BACKUP_COPY:
+        /* While there are commits, their flushes do. */
+        if (!volume->unflushed)
+            database->unflushed_steps = 0;
+        return database->unflushed_steps < BACKUP_STEPS_PER_FLUSH ? copy_some(database)
+                                                                  : io_outcome(volume_flush(volume));
+    case BACKUP_ENTER:
+        if (volume->unflushed)
+            return io_outcome(volume_flush(volume));
+        database->backup_stage = BACKUP_MIRROR_ENTRY;
+        return io_outcome(volume_save_once(volume, with_new_backup(volume, database->copied)));
+    default:
+        database->backup_stage = BACKUP_NONE;
+        return io_outcome(volume_mirror(volume));
+    }
 }
 
 enum outcome database_back_up(struct database *database)
 {
-    unsigned slot = spare_slot(database->volume);
+    enum outcome outcome = step_backup(database);
 
-    if (database->is_backing_up)
-        return step_backup(database);
-    if (!database_forget_backup(database, slot))
-        return OUTCOME_IO_ERROR;
-    database->supervisor.copy_target = COPY_TO_REGION;
-    database->supervisor.copy_region = backup_region(slot);
-    database->pages_at_last_step = database->supervisor.report.pages;
-    database->is_backing_up = true;
-    return OUTCOME_OK;
+    if (outcome != OUTCOME_OK)
+        database->backup_stage = BACKUP_NONE;
+    return outcome;
 }
 
 enum outcome database_export(struct database *database, struct store_file *file)
@@ -314,7 +348,11 @@ enum outcome database_import(struct database *database, struct store_file *file)
     if (outcome != OUTCOME_OK)
         return outcome;
 
-    next = with_new_backup(database);
+    /* From here on there is no other database. */
+    if (volume_check_pages(volume, backup_region(slot), 0, database->supervisor.report.pages) != OUTCOME_OK)
+        return OUTCOME_IO_ERROR;
+
+    next = with_new_backup(volume, copy_just_made(database));
     next.backups[slot ^ 1] = (struct superblock_backup){0};
     next.database_state = DATABASE_RESTORING;
     return volume_save(volume, next) ? finish_restore(volume) : OUTCOME_IO_ERROR;

@@ -6,15 +6,24 @@
 
 #include "store/supervisor.h"
 
+/* What a backup's next step is. Each copies a little or flushes once, since a commit may be waiting behind it. */
+enum backup_stage {
+    BACKUP_NONE,
+    BACKUP_MIRROR_DROP, /* the older backup is gone from one copy of the superblock */
+    BACKUP_COPY,
+    BACKUP_ENTER,
+    BACKUP_MIRROR_ENTRY,
+};
+
 struct database {
     struct volume *volume;
     struct supervisor supervisor;
     bool is_open;
     uint32_t settled_pages; /* those that the last checkpoint left in the database's own region */
 
-    bool is_backing_up;
-    uint32_t backup_steps;
-    uint32_t pages_at_last_step;
+    enum backup_stage backup_stage;
+    unsigned unflushed_steps;
+    struct superblock_backup copied; /* what BACKUP_ENTER enters */
 };
 
 void database_init(struct database *database, struct volume *volume);
@@ -22,6 +31,11 @@ void database_init(struct database *database, struct volume *volume);
 static inline bool database_is_open(const struct database *database)
 {
     return database->is_open && supervisor_is_usable(&database->supervisor);
+}
+
+static inline bool database_is_backing_up(const struct database *database)
+{
+    return database->backup_stage != BACKUP_NONE;
 }
 
 /* Starts a new worker, which recovers the WAL. On a writable disk it first makes a missing database or
@@ -39,7 +53,7 @@ void database_suspect(struct database *database);
 
 MUST_USE enum outcome database_checkpoint(struct database *database);
 
-/* Begins a backup, or takes its next step. It is over when `is_backing_up` is false again. */
+/* Begins a backup, or takes its next step. A step that fails ends it. */
 MUST_USE enum outcome database_back_up(struct database *database);
 
 MUST_USE bool database_forget_backup(struct database *database, unsigned slot);

@@ -29,4 +29,9 @@ struct disk {
     uint32_t physical_size;   /* a power of two, at least sector_size */
     uint32_t optimal_io_size; /* 0 if the device names none */
     const char *name;         /* for messages */
+
+    /* Only for a platform that keeps a cache of its own, and otherwise NULL. The first reads past that cache.
+     * The second has it begin to write what it holds, and neither waits nor makes anything durable. */
+    bool (*read_uncached)(struct disk *disk, uint64_t offset, void *to, size_t size);
+    void (*begin_writeback)(struct disk *disk);
 };

@@ -67,7 +67,8 @@ struct store {
     uint32_t faults;
     unsigned faults_in_a_row;
 
-    unsigned scan_errors; /* that the oldest scan has met */
+    unsigned unreadable_turns; /* that have ended in a failed read, since the store last worked */
+    unsigned scan_errors;      /* that the oldest scan has met */
     struct store_status told;
     bool is_silent;
 

@@ -31,7 +31,7 @@ static uint64_t scrub_pages(struct store *store)
     uint64_t count = MIN(pages - MIN(scrub->next, pages), STEP_SIZE / page_size);
 
     if (volume_check_pages(&store->volume, scrub->region, scrub->next, count) != OUTCOME_OK &&
-        scrub->region >= REGION_BACKUP_A && !store->database.is_backing_up)
+        scrub->region >= REGION_BACKUP_A && !database_is_backing_up(&store->database))
         replace_backup(store, scrub->region - REGION_BACKUP_A);
     scrub->next += count;
     return count * page_size;
@@ -49,7 +49,7 @@ static uint64_t scrub_telemetry(struct store *store)
     return store->volume.super.chunk_size;
 }
 
-uint64_t scrub_step(struct store *store)
+static uint64_t scrub_some(struct store *store)
 {
     struct scrub *scrub = &store->scrub;
 
@@ -63,4 +63,14 @@ uint64_t scrub_step(struct store *store)
         chores_grow(store);
     *scrub = (struct scrub){0};
     return 0;
+}
+
+uint64_t scrub_step(struct store *store)
+{
+    uint64_t size;
+
+    store->volume.reads_uncached = true;
+    size = scrub_some(store);
+    store->volume.reads_uncached = false;
+    return size;
 }

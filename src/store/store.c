@@ -1,13 +1,14 @@
 /* A serving store's turn: take notes, commit, answer scans, do a chore, and say how things stand. */
 #include "store/internal.h"
 
-#define RETRY_INTERVAL_MS   1000
-#define SQUEEZE_INTERVAL_MS 100
-#define MEMORY_WAIT_MS      10
-#define FAULT_PERIOD_S      60
-#define SCAN_ERRORS_MAX     3
-#define SCANS_PER_TURN      16
-#define INTAKE_PER_TURN     (4 * MIB)
+#define RETRY_INTERVAL_MS    1000
+#define SQUEEZE_INTERVAL_MS  100
+#define MEMORY_WAIT_MS       10
+#define FAULT_PERIOD_S       60
+#define SCAN_ERRORS_MAX      3
+#define UNREADABLE_TURNS_MAX 10
+#define SCANS_PER_TURN       16
+#define INTAKE_PER_TURN      (4 * MIB)
 
 void store_attach(struct store *store, const struct config *config, struct channel *from_broker,
                   struct channel *to_broker)
@@ -275,11 +276,30 @@ static bool has_scans(const struct store *store)
     return store->scans.first < store->scans.end;
 }
 
+/* A page that never reads must not hold the store up for ever. But a disk that takes no writes is just away. */
+static enum outcome open_and_commit(struct store *store)
+{
+    struct volume *volume = &store->volume;
+    uint64_t read_errors = volume->read_errors;
+    enum outcome outcome = OUTCOME_OK;
+
+    volume->gives_up_on_reads = store->unreadable_turns >= UNREADABLE_TURNS_MAX && volume_save(volume, volume->super);
+    if (!database_is_open(&store->database))
+        outcome = open_database(store);
+    if (outcome == OUTCOME_OK && instant_reached(commit_due(store), store->env->now))
+        outcome = commit(store);
+    volume->gives_up_on_reads = false;
+
+    if (outcome == OUTCOME_IO_ERROR && volume->read_errors != read_errors)
+        store->unreadable_turns++;
+    else if (outcome == OUTCOME_OK)
+        store->unreadable_turns = 0;
+    return outcome;
+}
+
 static void work(struct store *store)
 {
-    if (!database_is_open(&store->database) && !went_well(store, open_database(store)))
-        return;
-    if (instant_reached(commit_due(store), store->env->now) && !went_well(store, commit(store)))
+    if (!went_well(store, open_and_commit(store)))
         return;
     store->is_failing = false;
     tell_status(store);

@@ -3,6 +3,8 @@
 /* SQLite never writes the page that holds this offset ("Database File Format", section 1.4). */
 #define LOCK_PAGE_OFFSET (1024 * (uint64_t)MIB)
 
+#define TRIES_TO_GIVE_UP 3
+
 static const char *const region_names[REGION_COUNT] = {"the database", "the WAL", "backup A", "backup B",
                                                        "the telemetry log"};
 
@@ -55,8 +57,12 @@ void volume_blame(struct volume *volume, enum region region, uint64_t offset)
 
 bool volume_read_disk(struct volume *volume, uint64_t offset, void *to, size_t size)
 {
-    return volume->disk->read(volume->disk, offset, to, size) ||
-           volume_fail(volume, "reading %zu bytes at byte %llu failed", size, (unsigned long long)offset);
+    struct disk *disk = volume->disk;
+
+    if ((volume->reads_uncached && disk->read_uncached ? disk->read_uncached : disk->read)(disk, offset, to, size))
+        return true;
+    volume->read_errors++;
+    return volume_fail(volume, "reading %zu bytes at byte %llu failed", size, (unsigned long long)offset);
 }
 
 bool volume_write_disk(struct volume *volume, uint64_t offset, const void *from, size_t size)
@@ -133,10 +139,40 @@ static uint64_t page_checksum(const struct volume *volume, enum region region, u
     return superblock_checksum(&volume->super, region, offset, BYTES(page, checked_size(volume)));
 }
 
+/* Whether either copy of the superblock can be read from the device, into `spare`. */
+static bool disk_answers(struct volume *volume, uint8_t *spare)
+{
+    struct disk *disk = volume->disk;
+
+    for (unsigned copy = 0; copy < SUPERBLOCK_COPIES; copy++) {
+        uint64_t offset = volume->partition_offset + copy * SUPERBLOCK_STRIDE;
+
+        if ((disk->read_uncached ? disk->read_uncached : disk->read)(disk, offset, spare, SUPERBLOCK_SIZE))
+            return true;
+    }
+    return false;
+}
+
+/* Damage can cost a restore, so a disk that comes and goes must not pass for one with a bad sector. */
+static enum outcome read_or_give_up(struct volume *volume, enum region region, uint64_t offset, uint8_t *to,
+                                    size_t size)
+{
+    for (unsigned tries = 0; tries < TRIES_TO_GIVE_UP; tries++) {
+        if (volume_read(volume, region, offset, to, size))
+            return OUTCOME_OK;
+        if (!volume->gives_up_on_reads || !disk_answers(volume, to))
+            return OUTCOME_IO_ERROR;
+    }
+    volume_blame(volume, region, offset);
+    return OUTCOME_DAMAGED;
+}
+
 enum outcome volume_read_pages(struct volume *volume, enum region region, uint64_t offset, uint8_t *to, size_t size)
 {
-    if (!volume_read(volume, region, offset, to, size))
-        return OUTCOME_IO_ERROR;
+    enum outcome outcome = read_or_give_up(volume, region, offset, to, size);
+
+    if (outcome != OUTCOME_OK)
+        return outcome;
 
     for (size_t at = 0; at < size; at += volume->super.block_size) {
         uint8_t *checksum = to + at + checked_size(volume);
@@ -182,24 +218,47 @@ enum outcome volume_check_pages(struct volume *volume, enum region region, uint6
     return worst;
 }
 
+static bool write_stale_copy(struct volume *volume, const struct superblock *super)
+{
+    uint64_t offset = volume->partition_offset + volume->stale_copy * SUPERBLOCK_STRIDE;
+
+    volume->lacks_mirror = false;
+    if (!volume_flush(volume))
+        return false;
+    memset(volume->scratch, 0, super->block_size);
+    superblock_write(volume->scratch, super);
+    if (!volume_write_disk(volume, offset, volume->scratch, super->block_size) || !volume_flush(volume))
+        return false;
+    volume->stale_copy ^= 1;
+    return true;
+}
+
+static bool save_copies(struct volume *volume, struct superblock *next, unsigned copies)
+{
+    /* An attempt that fails may still have reached the disk, so it uses up its generation. */
+    next->generation = ++volume->super.generation;
+    next->commits = volume->commits;
+    for (unsigned i = 0; i < copies; i++) {
+        if (!write_stale_copy(volume, next))
+            return false;
+    }
+    volume->super = *next;
+    volume->lacks_mirror = copies < SUPERBLOCK_COPIES;
+    return true;
+}
+
 /* Both copies end up alike, so damage to one loses nothing. */
 bool volume_save(struct volume *volume, struct superblock next)
 {
-    /* An attempt that fails may still have reached the disk, so it uses up its generation. */
-    next.generation = ++volume->super.generation;
-    next.commits = volume->commits;
-    if (!volume_flush(volume))
-        return false;
+    return save_copies(volume, &next, SUPERBLOCK_COPIES);
+}
 
-    memset(volume->scratch, 0, next.block_size);
-    superblock_write(volume->scratch, &next);
-    for (unsigned i = 0; i < SUPERBLOCK_COPIES; i++) {
-        uint64_t offset = volume->partition_offset + volume->stale_copy * SUPERBLOCK_STRIDE;
+bool volume_save_once(struct volume *volume, struct superblock next)
+{
+    return save_copies(volume, &next, 1);
+}
 
-        if (!volume_write_disk(volume, offset, volume->scratch, next.block_size) || !volume_flush(volume))
-            return false;
-        volume->stale_copy ^= 1;
-    }
-    volume->super = next;
-    return true;
+bool volume_mirror(struct volume *volume)
+{
+    return !volume->lacks_mirror || write_stale_copy(volume, &volume->super);
 }

@@ -22,6 +22,11 @@ struct volume {
     struct superblock super;
     uint64_t commits;    /* goes into the superblock whenever that is saved */
     unsigned stale_copy; /* the one to write first, since the other is known to be whole */
+    bool lacks_mirror;   /* only one copy has the last change */
+
+    bool reads_uncached;
+    bool gives_up_on_reads; /* a page that cannot be read is damage, as long as the rest of the disk answers */
+    uint64_t read_errors;
 
     bool unflushed;
     uint64_t write_errors; /* after one, nothing that was unflushed can be counted on */
@@ -70,6 +75,10 @@ void volume_blame(struct volume *volume, enum region region, uint64_t offset);
 
 /* Flushes what came before, then writes both copies. On failure the disk has the old superblock or the new. */
 MUST_USE bool volume_save(struct volume *volume, struct superblock next);
+
+/* The same with one flush at a time. The change counts after the first, and the second writes the other copy. */
+MUST_USE bool volume_save_once(struct volume *volume, struct superblock next);
+MUST_USE bool volume_mirror(struct volume *volume);
 
 static inline uint64_t volume_position(const struct volume *volume, enum region region, uint64_t offset)
 {

@@ -176,6 +176,7 @@ static bool disk_read(struct disk *disk, uint64_t offset, void *to, size_t size)
     struct model_disk *model = model_of(disk);
 
     require((offset | size) % disk->sector_size == 0 && offset + size <= model->size);
+    model->reads++;
     model->read_bytes += size;
     model_disk_peek(model, offset, to, size);
     return !model->fails_reads && (model->bad_offset == 0 || model->bad_offset - offset >= size);
@@ -197,7 +198,10 @@ static bool change(struct model_disk *model, uint64_t offset, const uint8_t *fro
         else
             fill_with_garbage(to, unit, &model->random);
     }
+    if (model->writes_mend && model->bad_offset - offset < size)
+        model->bad_offset = 0;
     model->writes++;
+    model->written_bytes += size;
     if (model->after_write)
         model->after_write(model);
     return true;

@@ -18,12 +18,15 @@ struct model_disk {
     uint64_t size;
     bool ignores_flushes;
     uint64_t bad_offset; /* if above 0, a read that includes it fails */
+    bool writes_mend;    /* a write there makes it good again */
     bool fails_reads;
     bool fails_writes;
     bool fails_flushes;                            /* and then loses what a power cut might */
     void (*after_write)(struct model_disk *model); /* and after a discard */
 
     uint64_t read_bytes;
+    uint64_t written_bytes;
+    uint64_t reads;
     uint64_t writes;
     uint64_t flushes;
     uint64_t discarded_bytes;

@@ -152,10 +152,129 @@ TEST(a_backup_follows_the_commits_between_its_steps)
     flip(REGION_DATABASE, 100);
     require(bed_boot(&bed));
     assert_true(fake_env_logged(&bed.fake, "RESTORING"));
-    assert_int_equal(bed_scan(&bed, (struct store_scan){.range = bed_queue_range(1, id - 1, id - 1)}), SCAN_COMPLETE);
+
+    /* The last commit came after the copy's end, and before the step that entered it. */
+    assert_int_equal(bed_scan(&bed, (struct store_scan){.range = bed_queue_range(1, id - 2, id - 2)}), SCAN_COMPLETE);
     assert_int_not_equal(buffer_size(&bed.rows), 0);
     assert_int_equal(bed_count(&bed, TABLE_MESSAGES), 99);
     assert_int_equal(verify(), 0);
+    end();
+}
+
+TEST(a_step_of_a_backup_copies_a_little_or_flushes_once)
+{
+    uint64_t unflushed_bytes = 0;
+
+    begin();
+    bed.config.storage.scrub_kib_per_s = 0;
+    for (int64_t id = 11; id < 100; id++)
+        bed_enqueue(&bed, 1, id, 30000);
+    require(bed_commit(&bed) && bed_boot(&bed));
+    bed_run_for_s(&bed, 59);
+    fake_env_advance_ms(&bed.fake, 1000);
+
+    for (int turn = 0; turn < 100; turn++) {
+        model.reads = model.written_bytes = model.flushes = 0;
+        fake_env_advance_ms(&bed.fake, 1);
+        store_turn(bed.store);
+
+        /* The last of the copy also empties the cache that SQLite has for it. */
+        assert_in_range(model.written_bytes, 0, model.flushes > 0 ? PAGE_SIZE : 128 * KIB);
+        assert_in_range(model.flushes, 0, 1);
+        assert_in_range(model.reads, 0, 2);
+        unflushed_bytes = model.flushes > 0 ? 0 : unflushed_bytes + model.written_bytes;
+        assert_in_range(unflushed_bytes, 0, 640 * KIB);
+    }
+    assert_int_not_equal(bed.status.backup_unix_time_s, 0);
+    assert_int_equal(verify(), 0);
+    end();
+}
+
+TEST(a_page_that_never_reads_ends_in_a_restore_or_a_failed_store)
+{
+    static const struct {
+        bool has_backup;
+        bool writes_mend;
+        enum store_state state;
+    } cases[] = {{true, true, STORE_READY}, {true, false, STORE_FAILED}, {false, true, STORE_FAILED}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        uint64_t position;
+
+        begin();
+        bed_run_for_s(&bed, cases[i].has_backup ? 61 : 0);
+        position = bed_position(&disk, REGION_DATABASE, last_page());
+        model.bad_offset = position;
+        model.writes_mend = cases[i].writes_mend;
+        assert_false(bed_boot(&bed));
+        bed_run_for_s(&bed, 9);
+        assert_int_equal(bed.status.state, STORE_FAILING);
+        bed_run_for_s(&bed, 1);
+        assert_int_equal(bed.status.state, cases[i].state);
+        assert_true(logged_position(position));
+        assert_int_equal(fake_env_logged(&bed.fake, "RESTORING"), cases[i].has_backup);
+        assert_int_equal(bed_count(&bed, TABLE_MESSAGES), cases[i].state == STORE_READY ? 10 : UINT64_MAX);
+        end();
+    }
+}
+
+TEST(a_wal_that_never_reads_is_taken_for_a_damaged_one)
+{
+    begin();
+    add_messages(11, 15);
+    bed_run_for_s(&bed, 11);
+    model.bad_offset = bed_position(&disk, REGION_WAL, 3 * PAGE_SIZE);
+    assert_false(bed_boot(&bed));
+    bed_run_for_s(&bed, 10);
+    assert_int_equal(bed.status.state, STORE_READY);
+    assert_true(fake_env_logged(&bed.fake, "5 commits are LOST"));
+    end();
+}
+
+TEST(a_commit_that_needs_a_page_that_never_reads_fails_the_store)
+{
+    begin();
+    model.bad_offset = bed_position(&disk, REGION_DATABASE, last_page());
+    bed_delete(&bed, bed_queue_range(1, 1, 10));
+    assert_false(bed_commit(&bed));
+    bed_run_for_s(&bed, 10);
+    assert_int_equal(bed.status.state, STORE_FAILED);
+    end();
+}
+
+TEST(a_disk_that_is_away_for_long_causes_no_restore)
+{
+    bool *const faults[] = {&model.fails_reads, &model.fails_writes};
+
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
+        begin();
+        bed_run_for_s(&bed, 61);
+        add_messages(11, 11);
+        boot_and_spend_the_wal();
+        model.bad_offset = bed_position(&disk, REGION_DATABASE, last_page());
+        assert_false(bed_boot(&bed));
+        *faults[i] = true;
+        bed_run_for_s(&bed, 15);
+        assert_int_equal(bed.status.state, STORE_FAILING);
+
+        *faults[i] = false;
+        model.bad_offset = 0;
+        bed_run_for_s(&bed, 1);
+        assert_int_equal(bed_count(&bed, TABLE_MESSAGES), 11);
+        end();
+    }
+}
+
+TEST(a_backup_is_not_given_up_for_one_failed_read)
+{
+    begin();
+    bed_run_for_s(&bed, 61);
+    flip(REGION_DATABASE, last_page());
+    model.bad_offset = bed_position(&disk, REGION_BACKUP_B, 0);
+    assert_false(bed_boot(&bed));
+    model.bad_offset = 0;
+    bed_run_for_s(&bed, 1);
+    assert_int_equal(bed_count(&bed, TABLE_MESSAGES), 10);
     end();
 }
 
@@ -281,6 +400,25 @@ TEST(the_scrubber_finds_damage_everywhere_within_its_budget)
         assert_true(logged_position(positions[i]));
     assert_true(fake_env_logged(&bed.fake, "partition table at the end"));
     assert_int_equal(bed.status.backup_unix_time_s, 0);
+    end();
+}
+
+static bool read_rotten_medium(struct disk *cached, uint64_t offset, void *to, size_t size)
+{
+    bool done = cached->read(cached, offset, to, size);
+
+    if (offset == bed_position(&disk, REGION_DATABASE, 0))
+        *(uint8_t *)to ^= 1;
+    return done;
+}
+
+TEST(the_scrubber_reads_past_the_cache)
+{
+    begin();
+    model.disk.read_uncached = read_rotten_medium;
+    bed_run_for_s(&bed, 70);
+    assert_int_equal(bed.status.damage_found, 1);
+    assert_int_not_equal(bed.status.backup_unix_time_s, 0);
     end();
 }
 

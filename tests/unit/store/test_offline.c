@@ -170,6 +170,46 @@ TEST(an_import_that_fails_leaves_the_database_as_it_was)
     end();
 }
 
+static bool write_and_lose_backups(struct disk *disk, uint64_t offset, const void *from, size_t size)
+{
+    struct store_description description;
+
+    store_describe(bed.store, &description);
+    return offset == bed_position(&description, REGION_BACKUP_B, 0) ||
+           pwrite(CONTAINER_OF(disk, struct file_disk, disk)->descriptor, from, size, (off_t)offset) == (ssize_t)size;
+}
+
+TEST(an_import_that_does_not_read_back_replaces_nothing)
+{
+    begin(512);
+    add_messages(3);
+    export();
+    file.disk.write = write_and_lose_backups;
+    assert_false(import());
+    assert_said("backup B is damaged");
+    assert_messages(3);
+    end();
+}
+
+TEST(a_read_past_the_cache_takes_any_sectors_and_any_memory)
+{
+    const uint64_t size = STORE_DISK_SIZE_MIN + 512;
+    const uint64_t offsets[] = {MIB, MIB + 3584, size - 1024};
+    uint8_t found[1 + 1024];
+
+    begin(512);
+    require(file_disk_extend(&file, size, &error));
+    for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
+        struct bytes pattern = bed_pattern(i, 1024);
+
+        assert_true(file.disk.write(&file.disk, offsets[i], pattern.data, pattern.size));
+        assert_true(file.disk.read_uncached(&file.disk, offsets[i], found + 1, pattern.size));
+        assert_memory_equal(found + 1, pattern.data, pattern.size);
+    }
+    assert_false(file.disk.read_uncached(&file.disk, size - 512, found, 1024));
+    end();
+}
+
 TEST(a_file_keeps_its_sector_size_grows_and_takes_telemetry)
 {
     struct telemetry record = {.topic = BYTES_OF("1"), .payload_size = 9, .part = bed_pattern(1, 9)};
