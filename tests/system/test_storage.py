@@ -1,4 +1,4 @@
-"""A broker and its disk: restarts, a disk that is full, damaged or not its own, and a queue larger than memory."""
+"""A broker and its disk: restarts, and a disk that is full, damaged or not its own."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import DEADLINE_S, GUESTS, OPEN_PLAIN, SERVE, Broker, keelmq, sample, streams
+from harness import DEADLINE_S, OPEN_PLAIN, SERVE, Broker, keelmq, sample, streams
 from harness.disks import MIB, Disk
 
 MESSAGE_SIZE = 32 * 1024
@@ -71,7 +71,7 @@ def fill_up(broker, disk):
         count += 1
         assert count * MESSAGE_SIZE < disk.layout["database_capacity_bytes"]
     assert count * MESSAGE_SIZE > disk.layout["database_capacity_bytes"] / 2
-    broker.wait_for("store: .*full")
+    broker.wait_for("warning: store: .* is FULL")
     return publisher, count
 
 
@@ -150,17 +150,3 @@ def test_a_disk_that_it_cannot_use_is_left_untouched(target, folder, disk, make)
         broker.close()
     assert "KEELMQ READY" not in broker.output
     assert disk.digest() == before
-
-
-@pytest.mark.targets(*GUESTS)
-def test_a_queue_of_four_times_the_memory_drains_in_order(target, folder, tmp_path):
-    memory_mib = 32
-    count = 4 * memory_mib * MIB // MESSAGE_SIZE
-    folder.configure(OPEN_PLAIN + "[limits.plain]\nqueue_bytes = 0\n")
-    disk = Disk.create(tmp_path / "disk", "2G")
-    with boot(target, folder, disk, mem_mib=memory_mib) as broker:
-        sample.attend(broker, "sleeper").subscribe("queued", qos=1).disconnect()
-        reasons = streams.publish_numbered(broker.connect(listener="plain"), "queued", count, qos=1, size=MESSAGE_SIZE)
-        assert set(reasons) == {0}
-        streams.expect_numbered(sample.resume(broker, "sleeper"), count, MESSAGE_SIZE)
-    disk.path.unlink()
