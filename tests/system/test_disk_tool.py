@@ -371,6 +371,16 @@ class TestTelemetry:
         assert "keelmq disk grow" in add_telemetry(disk, records, status=1)
         assert disk.telemetry() == records
 
+    def test_nor_out_of_a_full_ring_that_cannot_use_its_new_space_yet(self, folder, tmp_path):
+        disk = Disk.create(tmp_path / "disk", "128M", "--telemetry-shares", 1)
+        folder.configure(sample.SETTINGS)
+        with Broker.start(SERVE, folder, arguments=["--disk", disk]) as broker:
+            publisher = broker.connect(listener="plain")
+            for _ in range(disk.layout["telemetry_capacity_bytes"] // MIB + 2):
+                publisher.publish("log/large", bytes(MIB))
+        run("disk", "grow", disk, "--size", "1G")
+        assert "has 0 bytes free" in add_telemetry(disk, [record()], status=1)
+
     def test_what_is_readable_of_a_damaged_log_is_exported(self, empty, tmp_path):
         for payload in ("before", sample.LARGE[:200_000].decode(), "after"):
             add_telemetry(empty, [record(payload)])
