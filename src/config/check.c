@@ -307,15 +307,6 @@ static void check_users(struct config_checker *checker, struct config_user_list 
     }
 }
 
-static void check_telemetry(struct config_checker *checker, struct bytes_list filters)
-{
-    for (const struct bytes *filter = filters.items; filter && filter < filters.items + filters.count; filter++) {
-        if (bytes_contain(*filter, '{') && !has_unknown_placeholder(*filter))
-            refuse(checker, "telemetry.filters", filter, "Write + for a level that may be anything.",
-                   "\"%.*s\" has a placeholder, which only [[acl]] rules fill in.", QUOTED(*filter));
-    }
-}
-
 bool config_check(const struct config *config, struct config_checker *checker)
 {
     checker->problems = 0;
@@ -325,6 +316,5 @@ bool config_check(const struct config *config, struct config_checker *checker)
     check_plain(checker, config);
     check_network(checker, &config->network);
     check_users(checker, config->user);
-    check_telemetry(checker, config->telemetry.filters);
     return checker->problems == 0;
 }

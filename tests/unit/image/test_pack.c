@@ -239,11 +239,12 @@ TEST(users_and_rules_are_checked)
         {RULE "deny = 'a/{name}'", "7: acl.deny:", "unknown placeholder"},
         {RULE "deny = 'a/%u'", "7: acl.deny:", "Write {id} for %u"},
         {RULE "deny = '$share/g/a'", "7: acl.deny:", "shared subscription"},
-        {BASE "[telemetry]\nfilters = ['a/{id}']", "6: telemetry.filters:", "has a placeholder"},
+        {BASE "[telemetry]\nfilters = ['a/{name}']", "6: telemetry.filters:", "unknown placeholder"},
     };
 
     assert_messages(cases, ARRAY_SIZE(cases));
     pack_cleanly(RULE "publish = ['#', '+', '/', 'a//+/x-{id}-{client}/#', '$SYS/#']");
+    pack_cleanly(BASE "[telemetry]\nfilters = ['devices/{id}/#']");
 }
 
 TEST(certificates_keys_and_crls_must_fit_together)
