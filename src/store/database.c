@@ -260,11 +260,10 @@ static enum outcome copy_some(struct database *database)
     supervisor->copy_region = backup_region(spare_slot(volume));
     outcome = supervisor_run(supervisor, JOB_COPY, BACKUP_STEP_SIZE / volume->super.block_size, 0);
 
-    /* One or the other, or the next commit's flush would have all of the copy to write. */
+    /* The next flush, which may be a commit's, then has less to wait for. */
     if (volume->disk->begin_writeback)
         volume->disk->begin_writeback(volume->disk);
-    else
-        database->unflushed_steps++;
+    database->unflushed_steps++;
 
     if (outcome != OUTCOME_OK || !supervisor->report.more) {
         supervisor->copy_target = COPY_TO_NONE;
