@@ -51,7 +51,7 @@ static bool read_directly(int descriptor, uint64_t offset, void *to, size_t size
     size_t span = ALIGN_UP(lead + size, LARGE_SECTOR);
     uint8_t *aligned = aligned_alloc(LARGE_SECTOR, span);
     ssize_t count = aligned ? pread(descriptor, aligned, span, (off_t)(offset - lead)) : -1;
-    bool done = count >= (ssize_t)(lead + size);
+    bool done = aligned && count >= (ssize_t)(lead + size);
 
     if (done)
         memcpy(to, aligned + lead, size);
