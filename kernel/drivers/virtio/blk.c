@@ -187,6 +187,11 @@ bool virtio_blk_init(struct virtio_blk *blk, struct virtio_device *device, struc
         return false;
     }
     virtio_start(device);
+
+    /* 5.2.6.2 lets such a device keep writes in a cache all the same, and some hosts do. */
+    if (!virtio_has(device, FEATURE_FLUSH) && !blk->disk.read_only)
+        log_warning(device->env->log, "disk: %s takes no flush: a power cut is safe only if its host writes through",
+                    blk->disk.name);
     return true;
 }
 

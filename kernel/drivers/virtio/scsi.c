@@ -40,7 +40,8 @@
 #define STATUS_TASK_SET_FULL   0x28
 
 /* SPC-4, 4.5 and annex D */
-#define SENSE_FORMAT           0x7f
+#define SENSE_FORMAT           0x7e
+#define SENSE_DEFERRED         0x01
 #define SENSE_FIXED            0x70
 #define SENSE_DESCRIPTORS      0x72
 #define SENSE_KEY              0x0f
@@ -78,8 +79,9 @@ struct reply {
     uint8_t sense[SENSE_SIZE];
 };
 
-/* All zeros if it cannot be read, or is about an earlier command. */
+/* All zeros if it cannot be read. */
 struct sense {
+    bool is_deferred; /* it is about an earlier command, which had seemed to succeed */
     uint8_t key;
     uint8_t code;
 };
@@ -96,8 +98,9 @@ static const char too_many[] = "has too many units";
 static struct sense parse_sense(const struct reply *reply)
 {
     struct reader in = reader_of(bytes_first(BYTES(reply->sense, SENSE_SIZE), reply->sense_size));
-    uint8_t format = read_u8(&in) & SENSE_FORMAT;
-    struct sense sense;
+    uint8_t first = read_u8(&in);
+    uint8_t format = first & SENSE_FORMAT;
+    struct sense sense = {.is_deferred = first & SENSE_DEFERRED};
 
     read_skip(&in, format == SENSE_FIXED ? 1 : 0);
     sense.key = read_u8(&in) & SENSE_KEY;
@@ -108,12 +111,18 @@ static struct sense parse_sense(const struct reply *reply)
 
 static enum next_step judge_sense(struct virtio_scsi *scsi, struct sense sense, struct scsi_result *result)
 {
+    if (sense.is_deferred) { /* SPC-4, 4.5.7: and this command was not carried out */
+        scsi->losses++;
+        result->problem = "reports an error in an earlier command";
+        return FINISH;
+    }
+
     switch (sense.key) {
     case KEY_RECOVERED:
         return FINISH;
     case KEY_UNIT_ATTENTION:
         scsi->changes++;
-        scsi->resets += sense.code == CODE_RESET;
+        scsi->losses += sense.code == CODE_RESET;
         result->problem = "keeps asking for attention";
         return REPEAT;
     case KEY_NOT_READY:
@@ -172,8 +181,10 @@ static enum next_step attempt(struct virtio_scsi *scsi, struct scsi_address unit
                                                                .reply_size = sizeof reply,
                                                                .reply_precedes_data = true,
                                                            });
-    if (result->problem)
+    if (result->problem) {
+        scsi->losses++; /* a late answer is not read, and may be the one that tells of a reset */
         return FINISH;
+    }
 
     result->moved = size - MIN(size, reply.residual);
     return judge(scsi, &reply, result);

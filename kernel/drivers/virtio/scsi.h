@@ -23,7 +23,7 @@ struct virtio_scsi {
 
     /* These only count up. They do not tell units apart, since only one stays in use. */
     uint32_t changes; /* events and unit attentions, any of which may mean a new size */
-    uint32_t resets;  /* those unit attentions after which a write cache may be empty */
+    uint32_t losses;  /* signs that writes may have gone from a cache, whichever command met them */
 };
 
 struct scsi_command {

@@ -53,16 +53,16 @@ static struct reader ask(struct scsi_disk *disk, const struct scsi_command *comm
     return virtio_scsi_ask(disk->scsi, disk->address, command);
 }
 
-/* A unit that lacks the command has no cache. One that was reset may have lost what was in it. */
+/* A unit that lacks the command writes through. A loss is told once, by the first flush after it. */
 static const char *flush(struct scsi_disk *disk)
 {
     struct scsi_result result = execute(disk, &(struct scsi_command){.block = {SYNCHRONIZE_CACHE}});
-    bool lost = disk->unflushed && disk->resets_seen != disk->scsi->resets;
+    bool lost = disk->unflushed && disk->losses_seen != disk->scsi->losses;
 
-    if (result.problem)
-        return result.unknown ? NULL : result.problem;
     disk->unflushed = false;
-    return lost ? "was reset, and may have lost writes" : NULL;
+    if (result.problem && !result.unknown)
+        return result.problem;
+    return lost ? "may have lost writes from its cache" : NULL;
 }
 
 /* SBC-3, 5.28 */
@@ -94,7 +94,7 @@ static const char *transfer(struct scsi_disk *disk, const struct disk_request *r
     result = execute(disk, &command);
     if (request->operation != DISK_READ && !disk->unflushed) {
         disk->unflushed = true;
-        disk->resets_seen = disk->scsi->resets;
+        disk->losses_seen = disk->scsi->losses;
     }
     if (!result.problem && result.moved != command.in_size + command.out.size)
         return "moved only part of the data";

@@ -9,7 +9,7 @@ struct scsi_disk {
     struct virtio_scsi *scsi;
     struct scsi_address address;
     uint32_t changes_seen; /* the controller's count when the size was read */
-    uint32_t resets_seen;  /* and at the first write that is not yet flushed */
+    uint32_t losses_seen;  /* and at the first write that is not yet flushed */
     bool unflushed;
 };
 

@@ -41,6 +41,7 @@ struct drive {
 
     /* virtio-scsi only. */
     uint8_t attention; /* the code of a unit attention that is due */
+    bool lost_a_write; /* from its cache, which the next command is told */
     unsigned busy_count;
     uint32_t residual;
     bool has_many_units;

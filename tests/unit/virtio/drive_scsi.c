@@ -160,6 +160,10 @@ static void serve_target(struct task *task, unsigned lun, bool fails)
     } else if (drive->attention != 0) {
         check_condition(task, 6, drive->attention);
         drive->attention = 0;
+    } else if (drive->lost_a_write) {
+        check_condition(task, 3, 0x0c);
+        task->reply.sense[0] |= 1; /* deferred */
+        drive->lost_a_write = false;
     } else {
         require(lun == DRIVE_LUN || drive->talks_nonsense);
         serve_disk(task);

@@ -320,6 +320,47 @@ TEST(a_reset_fails_the_flush_only_if_writes_were_waiting_for_it)
     drive_stop(&drive);
 }
 
+TEST(a_lost_write_fails_the_flush_though_a_read_was_told_of_it)
+{
+    for (unsigned is_plain = 0; is_plain < 2; is_plain++) {
+        drive_init(&drive, DRIVE_SCSI);
+        drive.is_plain = is_plain;
+        start();
+        assert_true(disk->write(disk, 0, pattern, BLOCK));
+        drive.lost_a_write = true;
+        assert_false(disk->read(disk, 0, copy, BLOCK));
+        assert_false(disk->flush(disk));
+        assert_true(disk->write(disk, 0, pattern, BLOCK) && disk->flush(disk));
+        drive_stop(&drive);
+    }
+}
+
+TEST(a_reset_that_is_told_in_a_late_answer_fails_the_flush)
+{
+    start_usual(DRIVE_SCSI);
+    assert_true(disk->write(disk, 0, pattern, BLOCK));
+    drive.is_silent = true;
+    assert_false(disk->read(disk, 0, copy, BLOCK));
+
+    drive.is_silent = false;
+    drive.attention = CODE_RESET;
+    assert_true(drive_answer(&drive));
+    assert_false(disk->flush(disk));
+    assert_true(disk->write(disk, 0, pattern, BLOCK) && disk->flush(disk));
+    drive_stop(&drive);
+}
+
+TEST(a_disk_that_takes_no_flush_is_warned_of)
+{
+    for (unsigned is_plain = 0; is_plain < 2; is_plain++) {
+        drive_init(&drive, DRIVE_BLK);
+        drive.is_plain = is_plain;
+        start();
+        assert_int_equal(logged("takes no flush"), is_plain);
+        drive_stop(&drive);
+    }
+}
+
 TEST(a_busy_unit_is_waited_for_but_not_for_ever)
 {
     start_usual(DRIVE_SCSI);
