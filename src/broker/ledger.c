@@ -197,8 +197,15 @@ void entry_note_released(struct broker *broker, struct entry *entry)
 
 void entry_note_gone(struct broker *broker, struct entry *entry)
 {
+    bool leaves_queue_row = entry->place == PLACE_QUEUE && entry->stored_place == PLACE_QUEUE;
+    struct backlog *backlog = leaves_queue_row ? backlog_of(ledger_session(entry->ledger)) : NULL;
+
     if (entry->place != PLACE_NONE)
         move(broker, entry, PLACE_NONE);
+
+    /* The gap may grow over that row, and a scan that found it would count it out a second time. */
+    if (backlog && entry->position >= backlog->gap_end)
+        backlog->read_ticket = MAX(backlog->read_ticket, entry->ticket);
 }
 
 void entry_note_loaded(struct entry *entry, enum place place, int64_t position, int64_t message_id)

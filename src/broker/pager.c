@@ -159,10 +159,9 @@ bool pager_may_deliver(struct broker *broker, const struct session *session, con
 static struct store_scan describe(struct broker *broker, void *owner)
 {
     const struct session *session = owner;
-    struct backlog *backlog = backlog_of(session);
+    const struct backlog *backlog = backlog_of(session);
     struct value id = NUMBER_VALUE(ledger_of(session)->id);
 
-    backlog->read_end = backlog->gap_end;
     return (struct store_scan){
         .max_bytes = heap_can_spare(broker->heap, PAGE_BYTES) ? PAGE_BYTES : 4 * KIB,
         .with_messages = !backlog->is_sweeping,
@@ -300,6 +299,7 @@ static void start_reading(struct broker *broker, struct session *session)
     if (backlog->is_sweeping && backlog->sweep_position == 0)
         backlog->first_expiry = NEVER; /* The sweep finds the next. */
     backlog->read_position = MAX(backlog->gap_start, backlog->is_sweeping ? backlog->sweep_position : 0);
+    backlog->read_end = backlog->gap_end;
 }
 
 static struct instant later(struct instant a, struct instant b)

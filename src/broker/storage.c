@@ -57,11 +57,14 @@ static void announce_failure(struct broker *broker)
 static void take_status(struct broker *broker, struct store_status status)
 {
     struct journal *journal = broker->journal;
+    bool has_committed = status.committed > journal->status.committed;
 
     journal->status = status;
     if (journal->has_failed)
         return;
-    if (status.committed != journal->ahead)
+
+    /* A status may repeat a group that went ahead, when `ahead` has moved on to the next. */
+    if (has_committed && status.committed != journal->ahead)
         journal->durable = MAX(journal->durable, status.committed);
     if (status.committed >= journal->sent)
         journal->sent_bytes = 0;

@@ -1,5 +1,5 @@
 /* Queues that are larger than memory, and the bounds on what waits for the disk. */
-#include "tests/unit/broker/stage.h"
+#include "tests/unit/broker/script.h"
 
 #define HEAP_BYTES (4 * MIB)
 
@@ -298,4 +298,42 @@ TEST(a_large_message_goes_in_parts_and_is_acknowledged_after_the_last)
     drain(subscriber, 1, 2, 100000);
     assert_nothing_is_queued();
     stage_stop();
+}
+
+TEST(a_status_that_repeats_a_group_of_parts_acknowledges_nothing)
+{
+    start();
+    stage_play("p connect 4\n"
+               "hold\n"
+               "p > 33[`r` 0001 *300000]\n"
+               "commit\n"
+               "store failing\n"
+               "p > c000\n"
+               "p < d000\n"
+               "store ready\n"
+               "flow\n"
+               "p < 40[0001]\n"
+               "rows 1 retained\n");
+}
+
+/* The second expires while its row is being written, and the first then starts a sweep. */
+TEST(a_row_that_is_being_deleted_is_not_counted_out_of_its_queue_twice)
+{
+    start();
+    leave_subscriber(1);
+    stage_play("p connect 5\n"
+               "p > 32[`t` 0001 [02 00000002] 'x']\n"
+               "p < 40[0001]\n"
+               "hold\n"
+               "p > 32[`t` 0002 [02 00000001] 'y'] 32[`t` 0003 [] 'z']\n"
+               "wait 1500\n"
+               "commit\n"
+               "p < 40[0002]\n"
+               "p < 40[0003]\n"
+               "wait 1000\n"
+               "flow\n"
+               "wait 5000\n"
+               "power cut 0\n"
+               "s connect 4 keep\n"
+               "s < 32[`t` 0001 'z']\n");
 }
