@@ -132,9 +132,11 @@ def measure(storm: Storm, crowd: int, seconds: float) -> tuple[float, float]:
 
     storm.completed = 0
     storm.round_trips_s = []
+    start = time.monotonic()
     loop.run(seconds)
+    elapsed_s = time.monotonic() - start  # the last round of a large crowd runs over
     loop.close()
-    return storm.completed / seconds, statistics.median(storm.round_trips_s) * 1000
+    return storm.completed / elapsed_s, statistics.median(storm.round_trips_s) * 1000
 
 
 def report(storm: Storm, seconds: float, round_count: int) -> None:
@@ -149,8 +151,8 @@ def report(storm: Storm, seconds: float, round_count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", choices=["x86_64", "aarch64"], default="x86_64")
-    parser.add_argument("--seconds", type=float, default=5, help="of each run")
-    parser.add_argument("--rounds", type=int, default=3, help="of which the median is taken")
+    parser.add_argument("--seconds", type=float, default=3, help="of each run")
+    parser.add_argument("--rounds", type=int, default=7, help="of which the median is taken")
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
 
