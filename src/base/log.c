@@ -6,20 +6,11 @@
 #define LIMIT_BURST       100
 #define LIMIT_INTERVAL_MS 100
 
-static bool is_printable(uint32_t code_point)
-{
-    bool control = code_point < 0x20 || (code_point >= 0x7f && code_point <= 0x9f);
-    bool breaks_or_reorders =
-        (code_point >= 0x2028 && code_point <= 0x202e) || (code_point >= 0x2066 && code_point <= 0x2069);
-
-    return code_point != UTF8_INVALID && !control && !breaks_or_reorders;
-}
-
 static void write_escaped(struct writer *out, struct bytes text)
 {
     while (text.size > 0) {
         struct reader in = reader_of(text);
-        bool printable = is_printable(utf8_read(&in));
+        bool printable = utf8_is_printable(utf8_read(&in));
         size_t size = printable ? text.size - in.left : 1;
 
         if (printable)

@@ -46,3 +46,12 @@ bool utf8_is_text(struct bytes text)
     }
     return true;
 }
+
+bool utf8_is_printable(uint32_t code_point)
+{
+    bool control = code_point < 0x20 || (code_point >= 0x7f && code_point <= 0x9f);
+    bool breaks_or_reorders =
+        (code_point >= 0x2028 && code_point <= 0x202e) || (code_point >= 0x2066 && code_point <= 0x2069);
+
+    return code_point != UTF8_INVALID && !control && !breaks_or_reorders;
+}
