@@ -1,0 +1,22 @@
+/* What somebody types: on the serial port, a PS/2 keyboard or a virtio keyboard, in the US layout. For core 0. */
+#pragma once
+
+#include "base/env.h"
+#include "config/config.h"
+#include "kernel/console/keys.h"
+#include "kernel/firmware/machine.h"
+
+/* Finds the keyboards. With no `config`, virtio keyboards are used too. `env` is as for devices_discover, which this
+ * calls. A later call adds only what the earlier ones left out. */
+void keyboard_open(const struct machine *machine, struct env *env, const struct config *config);
+
+/* A printable ASCII character or one of `enum key`, or KEY_NONE. It never waits. From the first call on, the screen no
+ * longer takes keys for itself. */
+unsigned keyboard_read(void);
+
+/* Sleeps until a key comes. KEY_NONE at the deadline, which may be NEVER. */
+unsigned keyboard_wait(struct instant deadline);
+
+/* Shows `prompt`, and what is typed after it, on the screen and the serial port. Backspace corrects, and Enter ends
+ * the line. False if the deadline comes first. */
+MUST_USE bool keyboard_read_line(const char *prompt, struct writer *line, struct instant deadline);
