@@ -40,6 +40,7 @@ struct server {
     struct node *node;
     struct virtio_net net;
     struct storage storage;
+    const struct machine_boot *boot;
 };
 
 /* Returns false, for the caller to pass on. */
@@ -139,6 +140,10 @@ static bool open_storage(struct server *server, struct station *station)
     char text[LOG_LINE_MAX];
     struct writer reason = writer_of(text, sizeof text);
 
+    if (server->boot->is_live) {
+        log_info(&console_log, "disk: this is a live system, which uses no disk");
+        return true;
+    }
     server->storage_loop = (struct storage_loop){.prepare_sleep = prepare_for_worker, .wake_broker = wake_broker};
     if (!storage_open(&server->storage, &station->env, &server->storage_loop, &reason))
         return refuse(writer_string(&reason));
@@ -259,6 +264,7 @@ static bool prepare(struct server *server, const struct machine *machine, struct
     if (!first || pages_free_count() < pages_for(core_count() * MEMORY_PER_CORE))
         return refuse("there is too little memory. Give the machine more, or fewer cores.");
     server->stations = first;
+    server->boot = &machine->boot;
     open_station(first);
 
     config = load_config(&first->env, module);

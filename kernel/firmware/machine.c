@@ -123,6 +123,44 @@ static void add_virtio_option(struct machine *machine, struct bytes value)
     }
 }
 
+static bool has_word(const struct machine *machine, const char *word)
+{
+    struct bytes value;
+
+    return machine_option(machine, word, &value);
+}
+
+/* A key that is malformed still counts as one, so that it admits no configuration. */
+static void take_signer(struct machine_boot *boot, struct bytes hex)
+{
+    boot->has_signer = hex.size > 0;
+    if (!text_parse_hex(hex, boot->signer, sizeof boot->signer))
+        memset(boot->signer, UINT8_MAX, sizeof boot->signer);
+}
+
+static void take_boot_words(struct machine *machine)
+{
+    struct machine_boot *boot = &machine->boot;
+    struct bytes value;
+
+    *boot = (struct machine_boot){
+        .is_live = has_word(machine, "live"),
+        .from_cd = has_word(machine, "cd"),
+        .on_trial = has_word(machine, "trial"),
+    };
+    if (has_word(machine, "diag-serve"))
+        boot->task = BOOT_TASK_DIAG_SERVE;
+    else if (has_word(machine, "diag"))
+        boot->task = BOOT_TASK_DIAG;
+    else if (has_word(machine, "install"))
+        boot->task = BOOT_TASK_INSTALL;
+
+    if (machine_option(machine, "slot", &value) && value.size == 1 && bytes_contain(BYTES_OF("ab"), value.data[0]))
+        boot->slot = (char)value.data[0];
+    if (machine_option(machine, "signer", &value))
+        take_signer(boot, value);
+}
+
 void machine_set_command_line(struct machine *machine, struct bytes text)
 {
     struct bytes rest = bytes_first(bytes_split(&text, '\0'), sizeof machine->command_line - 1);
@@ -132,4 +170,5 @@ void machine_set_command_line(struct machine *machine, struct bytes text)
     machine->command_line[rest.size] = '\0';
     while (next_option(&rest, "virtio_mmio.device", &value))
         add_virtio_option(machine, value);
+    take_boot_words(machine);
 }

@@ -10,6 +10,7 @@
 
 #define MACHINE_COMMAND_LINE_MAX 1024
 #define MACHINE_SEED_MAX         64
+#define MACHINE_SIGNER_SIZE      32
 #define MACHINE_VIRTIO_MAX       32
 #define MACHINE_IOAPICS_MAX      8
 #define ISA_LINES                16
@@ -92,12 +93,31 @@ struct machine_uart {
     unsigned register_shift;
 };
 
+enum boot_task {
+    BOOT_TASK_SERVE,
+    BOOT_TASK_INSTALL,
+    BOOT_TASK_DIAG,
+    BOOT_TASK_DIAG_SERVE,
+};
+
+/* What the boot words say. docs/iso.md lists them. */
+struct machine_boot {
+    enum boot_task task;
+    bool is_live;  /* the broker uses no disk */
+    bool from_cd;  /* or from the ISO as a disk: either way, a reset would only bring the same again */
+    bool on_trial; /* after a reset before READY, the disk's other slot boots */
+    char slot;     /* 'a' or 'b' on an installed disk, and otherwise 0 */
+    bool has_signer;
+    uint8_t signer[MACHINE_SIGNER_SIZE]; /* the Ed25519 key that this disk's configurations must be signed with */
+};
+
 struct machine {
     const char *loader; /* for the log */
     struct ranges ram;
     struct ranges reserved; /* in RAM, but not ours to allocate */
-    struct range module;    /* the configuration; it may start at 0 */
+    struct range module;    /* the configuration, or the installer's kit; it may start at 0 */
     char command_line[MACHINE_COMMAND_LINE_MAX];
+    struct machine_boot boot;
     uint8_t seed[MACHINE_SEED_MAX]; /* random bytes from the firmware */
     size_t seed_size;
     int64_t unix_time_s; /* the firmware's date, at boot */
@@ -135,5 +155,5 @@ void machine_add_seed(struct machine *machine, struct bytes seed);
 /* Never forgets a range: with no room left, it also reserves the narrowest gap between two others. */
 void machine_reserve(struct machine *machine, struct range range);
 
-/* Takes `text` up to its first NUL, and the devices that it names as virtio_mmio.device=SIZE@ADDRESS:LINE. */
+/* Takes `text` up to its first NUL, its boot words, and the devices in virtio_mmio.device=SIZE@ADDRESS:LINE. */
 void machine_set_command_line(struct machine *machine, struct bytes text);

@@ -30,6 +30,20 @@ bool text_parse_number(struct bytes digits, unsigned base, uint64_t max, uint64_
     return digits.size > 0;
 }
 
+bool text_parse_hex(struct bytes digits, uint8_t *out, size_t size)
+{
+    uint64_t value;
+
+    if (digits.size != 2 * size)
+        return false;
+    for (size_t i = 0; i < size; i++) {
+        if (!text_parse_number(BYTES(digits.data + 2 * i, 2), 16, UINT8_MAX, &value))
+            return false;
+        out[i] = (uint8_t)value;
+    }
+    return true;
+}
+
 size_t text_find(struct bytes text, struct bytes needle)
 {
     size_t offset = 0;

@@ -6,6 +6,9 @@
 /* One or more digits in a base up to 16, and nothing else. */
 MUST_USE bool text_parse_number(struct bytes digits, unsigned base, uint64_t max, uint64_t *out);
 
+/* Two digits for each of `size` bytes, and nothing else. */
+MUST_USE bool text_parse_hex(struct bytes digits, uint8_t *out, size_t size);
+
 /* The offset of the first `needle`, or the size of `text` if there is none. */
 size_t text_find(struct bytes text, struct bytes needle);
 

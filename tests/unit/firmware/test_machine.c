@@ -71,6 +71,25 @@ TEST(options_are_whole_words)
     assert_bytes_equal(value, BYTES_OF("a=b"));
 }
 
+TEST(boot_words_choose_the_task_and_name_the_slot)
+{
+    struct machine machine = {0};
+
+    machine_set_command_line(&machine, BYTES_OF("installer slot=ab signer="));
+    assert_int_equal(machine.boot.task, BOOT_TASK_SERVE);
+    assert_false(machine.boot.slot || machine.boot.has_signer || machine.boot.is_live || machine.boot.from_cd);
+
+    machine_set_command_line(&machine, BYTES_OF("cd live diag diag-serve signer=12"));
+    assert_int_equal(machine.boot.task, BOOT_TASK_DIAG_SERVE);
+    assert_true(machine.boot.is_live && machine.boot.from_cd && machine.boot.has_signer);
+
+    machine_set_command_line(
+        &machine, BYTES_OF("slot=b trial signer=000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"));
+    assert_true(machine.boot.slot == 'b' && machine.boot.on_trial && machine.boot.has_signer);
+    for (unsigned i = 0; i < MACHINE_SIGNER_SIZE; i++)
+        assert_int_equal(machine.boot.signer[i], i);
+}
+
 TEST(a_long_command_line_is_cut)
 {
     struct machine machine = {0};
