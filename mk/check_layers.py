@@ -8,10 +8,10 @@ from pathlib import Path
 # A layer may include itself and the layers of a lower rank.
 RANKS = {
     "base": 0,
-    "crypto": 1,
+    "crypto": 1, "draw": 1,
     "net": 2, "tls": 2, "mqtt": 2, "config": 2,
     "edge": 3, "broker": 3, "store": 3,
-    "admin": 4, "bridge": 4,
+    "admin": 4, "bridge": 4, "diag": 4,
     "node": 5,
 }
 CORE = set(RANKS)
