@@ -13,8 +13,7 @@
 #define MQTT_CONNECT      0x10
 #define PROXY_HEADER_BYTE '\r'
 
-/* The first failure is the cause, and the others follow from it. */
-PRINTF(3, 4) static void fail(struct tls_handshake *handshake, enum tls_failure failure, const char *format, ...)
+void tls_handshake_fail(struct tls_handshake *handshake, enum tls_failure failure, const char *format, ...)
 {
     va_list arguments;
 
@@ -39,7 +38,8 @@ static int transport_read(BIO *bio, char *to, size_t wanted, size_t *count)
         return 0;
     }
     if (piece.size > MAX_INPUT_SIZE - handshake->taken) {
-        fail(handshake, TLS_FAILURE_MALFORMED, "the handshake is longer than %zu KiB", MAX_INPUT_SIZE / KIB);
+        tls_handshake_fail(handshake, TLS_FAILURE_MALFORMED, "the handshake is longer than %zu KiB",
+                           MAX_INPUT_SIZE / KIB);
         return 0;
     }
     bytes_copy(to, piece);
@@ -59,7 +59,7 @@ static int transport_write(BIO *bio, const char *from, size_t size, size_t *coun
         uint8_t *room = handshake->sink->extend(handshake->sink, piece_size);
 
         if (!room) {
-            fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
+            tls_handshake_fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
             return 0;
         }
         memcpy(room, from + *count, piece_size);
@@ -104,7 +104,8 @@ static void on_message(int writing, int version, int type, const void *data, siz
     (void)argument;
     if (type == SSL3_RT_HEADER)
         *count = first_byte == SSL3_RT_CHANGE_CIPHER_SPEC ? 0 : *count + 1;
-    else if (type == SSL3_RT_HANDSHAKE && !writing && first_byte == SSL3_MT_CERTIFICATE && size > EMPTY_CHAIN_SIZE)
+    else if (type == SSL3_RT_HANDSHAKE && !writing && first_byte == SSL3_MT_CERTIFICATE && size > EMPTY_CHAIN_SIZE &&
+             SSL_is_server(ssl))
         tls_peer_expect_chain(handshake->core);
 }
 
@@ -120,16 +121,30 @@ static void on_secret(const SSL *ssl, const char *line)
     struct tls_handshake *handshake = tls_handshake_of(ssl);
     struct bytes rest = bytes_from_string(line);
     struct bytes label = bytes_split(&rest, ' ');
-    enum tls_direction direction = bytes_equal(label, BYTES_OF("CLIENT_TRAFFIC_SECRET_0")) ? TLS_IN : TLS_OUT;
+    bool is_clients = bytes_equal(label, BYTES_OF("CLIENT_TRAFFIC_SECRET_0"));
+    enum tls_direction direction = is_clients == (SSL_is_server(ssl) == 1) ? TLS_IN : TLS_OUT;
     struct writer secret = writer_of(handshake->secrets[direction], TLS_MAX_SECRET_SIZE);
 
-    if (direction == TLS_OUT && !bytes_equal(label, BYTES_OF("SERVER_TRAFFIC_SECRET_0")))
+    if (!is_clients && !bytes_equal(label, BYTES_OF("SERVER_TRAFFIC_SECRET_0")))
         return;
     bytes_split(&rest, ' ');
     for (size_t i = 0; i + 1 < rest.size; i += 2)
         write_u8(&secret, (uint8_t)(hex_digit_value(rest.data[i]) << 4 | hex_digit_value(rest.data[i + 1])));
     handshake->secret_sizes[direction] = secret.size;
     handshake->record_counts[direction] = 0;
+}
+
+BIO_METHOD *tls_handshakes_watch(SSL_CTX *context)
+{
+    BIO_METHOD *transport = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "keelmq");
+
+    SSL_CTX_set_msg_callback(context, on_message);
+    SSL_CTX_set_keylog_callback(context, on_secret);
+    if (transport && BIO_meth_set_read_ex(transport, transport_read) == 1 &&
+        BIO_meth_set_write_ex(transport, transport_write) == 1 && BIO_meth_set_ctrl(transport, transport_control) == 1)
+        return transport;
+    BIO_meth_free(transport);
+    return NULL;
 }
 
 bool tls_handshakes_configure(struct tls_core *core)
@@ -141,16 +156,11 @@ bool tls_handshakes_configure(struct tls_core *core)
     SSL_CTX_set_max_cert_list(context, MAX_CHAIN_SIZE);
     SSL_CTX_set_cert_verify_callback(context, on_certificate, core);
     SSL_CTX_set_client_hello_cb(context, on_client_hello, NULL);
-    SSL_CTX_set_msg_callback(context, on_message);
-    SSL_CTX_set_keylog_callback(context, on_secret);
-
-    core->transport = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "keelmq");
-    return core->transport && BIO_meth_set_read_ex(core->transport, transport_read) == 1 &&
-           BIO_meth_set_write_ex(core->transport, transport_write) == 1 &&
-           BIO_meth_set_ctrl(core->transport, transport_control) == 1;
+    core->transport = tls_handshakes_watch(context);
+    return core->transport != NULL;
 }
 
-struct tls_handshake *tls_handshake_start(struct tls_core *core)
+struct tls_handshake *tls_handshake_create(struct tls_core *core, SSL_CTX *context, BIO_METHOD *method)
 {
     struct tls_handshake *handshake = HEAP_NEW(core->env->heap, struct tls_handshake);
     BIO *transport;
@@ -159,8 +169,8 @@ struct tls_handshake *tls_handshake_start(struct tls_core *core)
         return NULL;
     handshake->core = core;
     handshake->description = writer_of(handshake->description_room, sizeof handshake->description_room);
-    handshake->ssl = SSL_new(core->context);
-    transport = handshake->ssl ? BIO_new(core->transport) : NULL;
+    handshake->ssl = SSL_new(context);
+    transport = handshake->ssl ? BIO_new(method) : NULL;
     if (!transport) {
         tls_handshake_free(handshake);
         ERR_clear_error();
@@ -169,7 +179,6 @@ struct tls_handshake *tls_handshake_start(struct tls_core *core)
     BIO_set_data(transport, handshake);
     BIO_set_init(transport, 1);
     SSL_set_bio(handshake->ssl, transport, transport);
-    SSL_set_accept_state(handshake->ssl);
     return handshake;
 }
 
@@ -196,8 +205,9 @@ static void explain_alert(struct tls_handshake *handshake, int alert)
     bool about_certificate =
         alert == SSL_AD_UNKNOWN_CA || (alert >= SSL_AD_BAD_CERTIFICATE && alert <= SSL_AD_CERTIFICATE_UNKNOWN);
 
-    fail(handshake, TLS_FAILURE_PEER_ALERT, "client gave up with the alert \"%s\"%s", SSL_alert_desc_string_long(alert),
-         about_certificate ? ": it does not accept the server's certificate" : "");
+    tls_handshake_fail(handshake, TLS_FAILURE_PEER_ALERT, "client gave up with the alert \"%s\"%s",
+                       SSL_alert_desc_string_long(alert),
+                       about_certificate ? ": it does not accept the server's certificate" : "");
 }
 
 static void explain_reason(struct tls_handshake *handshake, unsigned long error)
@@ -205,16 +215,25 @@ static void explain_reason(struct tls_handshake *handshake, unsigned long error)
     int reason = ERR_GET_REASON(error);
     const char *text = ERR_reason_error_string(error);
 
-    if (handshake->failure != TLS_FAILURE_NONE)
-        return;
     if (reason == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE)
-        fail(handshake, TLS_FAILURE_NO_CERTIFICATE, "client sent no certificate");
+        tls_handshake_fail(handshake, TLS_FAILURE_NO_CERTIFICATE, "client sent no certificate");
     else if (reason >= SSL_AD_REASON_OFFSET && reason <= SSL_AD_REASON_OFFSET + UINT8_MAX)
         explain_alert(handshake, reason - SSL_AD_REASON_OFFSET);
     else if (tls_offer_explain(&handshake->offer, handshake->core, reason, &handshake->description))
         handshake->failure = TLS_FAILURE_MISMATCH;
     else
-        fail(handshake, TLS_FAILURE_MALFORMED, "bad handshake: %s", text ? text : "no reason given");
+        tls_handshake_fail(handshake, TLS_FAILURE_MALFORMED, "bad handshake: %s", text ? text : "no reason given");
+}
+
+struct tls_handshake *tls_handshake_start(struct tls_core *core)
+{
+    struct tls_handshake *handshake = tls_handshake_create(core, core->context, core->transport);
+
+    if (handshake) {
+        handshake->explain = explain_reason;
+        SSL_set_accept_state(handshake->ssl);
+    }
+    return handshake;
 }
 
 static bool memory_is_scarce(const struct tls_handshake *handshake)
@@ -237,21 +256,23 @@ static void explain_errors(struct tls_handshake *handshake)
             first = error;
     }
     if (!out_of_memory) {
-        explain_reason(handshake, first);
+        if (handshake->failure == TLS_FAILURE_NONE)
+            handshake->explain(handshake, first);
         return;
     }
     handshake->failure = TLS_FAILURE_NONE;
     handshake->description = writer_of(handshake->description_room, sizeof handshake->description_room);
-    fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
+    tls_handshake_fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
 }
 
 /* The name comes from a ticket only now: OpenSSL may drop a ticket even after we have approved of it. */
 static void conclude(struct tls_handshake *handshake)
 {
     if (SSL_has_pending(handshake->ssl))
-        fail(handshake, TLS_FAILURE_MALFORMED, "bad handshake: more follows Finished in its record");
-    if (SSL_session_reused(handshake->ssl) && !tls_ticket_peer(SSL_get_session(handshake->ssl), &handshake->peer))
-        fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
+        tls_handshake_fail(handshake, TLS_FAILURE_MALFORMED, "bad handshake: more follows Finished in its record");
+    if (SSL_is_server(handshake->ssl) && SSL_session_reused(handshake->ssl) &&
+        !tls_ticket_peer(SSL_get_session(handshake->ssl), &handshake->peer))
+        tls_handshake_fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
 }
 
 static enum tls_progress advance(struct tls_handshake *handshake)
@@ -259,14 +280,14 @@ static enum tls_progress advance(struct tls_handshake *handshake)
     uint8_t first_byte = handshake->input->data[0];
     int result;
 
-    if (handshake->taken == 0 && first_byte != SSL3_RT_HANDSHAKE) {
-        fail(handshake, TLS_FAILURE_MALFORMED, "this is %s, not TLS", other_protocol(first_byte));
+    if (handshake->taken == 0 && first_byte != SSL3_RT_HANDSHAKE && SSL_is_server(handshake->ssl)) {
+        tls_handshake_fail(handshake, TLS_FAILURE_MALFORMED, "this is %s, not TLS", other_protocol(first_byte));
         return TLS_FAILED;
     }
 
     /* OpenSSL 3.5 leaves a lock held if it cannot grow its cache of decoders, so it is kept from the brink. */
     if (memory_is_scarce(handshake)) {
-        fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
+        tls_handshake_fail(handshake, TLS_FAILURE_NO_MEMORY, "out of memory");
         return TLS_FAILED;
     }
     result = SSL_do_handshake(handshake->ssl);
@@ -347,22 +368,26 @@ struct tls_records *tls_handshake_take_records(struct tls_handshake *handshake)
     struct tls_records settled;
     struct tls_records *records;
 
-    ASSERT(handshake->progress == TLS_DONE && handshake->ssl); /* a second taker would repeat nonces */
+    ASSERT(handshake->progress == TLS_DONE && !handshake->is_spent); /* a second taker would repeat nonces */
+    handshake->is_spent = true;
     settled = (struct tls_records){
         .lanes[TLS_IN].sequence = handshake->record_counts[TLS_IN],
         .lanes[TLS_OUT].sequence = handshake->record_counts[TLS_OUT],
         .aead = negotiated_aead(handshake->ssl),
         .tls12 = SSL_version(handshake->ssl) == TLS1_2_VERSION,
+        .is_client = !SSL_is_server(handshake->ssl),
         .fragment_code = SSL_SESSION_get_max_fragment_length(SSL_get_session(handshake->ssl)),
     };
-    records = heap_alloc(handshake->core->env->heap, sizeof settled + TLS_DIRECTION_COUNT * tls_secret_size(&settled));
+    records = heap_alloc_zeroed(handshake->core->env->heap, tls_records_size(&settled));
     if (records)
         *records = settled;
     if (records && !take_secrets(handshake, records)) {
         tls_records_free(handshake->core, records);
         records = NULL;
     }
-    SSL_free(handshake->ssl);
-    handshake->ssl = NULL;
+    if (!handshake->awaits_ticket) {
+        SSL_free(handshake->ssl);
+        handshake->ssl = NULL;
+    }
     return records;
 }

@@ -11,6 +11,11 @@ struct tls_handshake {
     SSL *ssl;
     enum tls_progress progress;
 
+    /* Says why OpenSSL gave up, given its first error. */
+    void (*explain)(struct tls_handshake *handshake, unsigned long error);
+    bool is_spent;      /* its records were taken */
+    bool awaits_ticket; /* a client's: the library's state outlives the handshake */
+
     /* Lent for one call of `tls_handshake_feed`. */
     struct bytes *input;
     struct tls_sink *sink;
@@ -33,6 +38,15 @@ static inline struct tls_handshake *tls_handshake_of(const SSL *ssl)
 {
     return BIO_get_data(SSL_get_rbio(ssl));
 }
+
+/* The first failure is the cause, and the others follow from it. */
+PRINTF(3, 4)
+void tls_handshake_fail(struct tls_handshake *handshake, enum tls_failure failure, const char *format, ...);
+
+/* For either side. The context's handshakes are watched, and run over the transport that this returns; NULL
+ * without memory. */
+BIO_METHOD *tls_handshakes_watch(SSL_CTX *context);
+struct tls_handshake *tls_handshake_create(struct tls_core *core, SSL_CTX *context, BIO_METHOD *method);
 
 /* Hooks the core's context up to its handshakes. False without memory. */
 MUST_USE bool tls_handshakes_configure(struct tls_core *core);

@@ -210,7 +210,7 @@ bool tls_keys_from_master(struct tls_keys *keys, struct tls_records *records, st
     bool ok = prf && EVP_KDF_derive(prf, block, sizeof block, parameters) == 1;
 
     for (enum tls_direction direction = TLS_IN; ok && direction < TLS_DIRECTION_COUNT; direction++) {
-        uint8_t *secret = tls_secret(records, direction);
+        uint8_t *secret = tls_secret(records, direction ^ records->is_client);
 
         memcpy(secret, block + direction * algorithm->key_size, algorithm->key_size);
         memcpy(secret + algorithm->key_size, ivs + direction * algorithm->tls12_iv_size, algorithm->tls12_iv_size);

@@ -37,12 +37,20 @@ struct tls_records {
     uint8_t fragment_code : 3; /* of max_fragment_length, or 0 */
     uint8_t update_requested : 1;
     uint8_t write_closed : 1;
-    uint8_t update_bytes_seen; /* a KeyUpdate may be spread over records */
+    uint8_t is_client : 1;
+    uint8_t update_bytes_seen : 7; /* a KeyUpdate may be spread over records */
     uint8_t records_without_data;
     uint8_t alert; /* the one to close with */
 
-    /* One for each direction: a traffic secret, or for TLS 1.2 a key and then an IV. */
+    /* One for each direction: a traffic secret, or for TLS 1.2 a key and then an IV. A client's are followed by a
+     * `tls_passing_ticket`. */
     uint8_t secrets[];
+};
+
+/* What is still to come of a NewSessionTicket, which the record layer only skips. */
+struct PACKED tls_passing_ticket {
+    uint8_t length_bytes_left;
+    uint32_t bytes_left;
 };
 
 _Static_assert(sizeof(struct tls_records) == 16, "with two SHA-256 secrets, an idle connection keeps 80 bytes");
@@ -81,6 +89,12 @@ MUST_USE bool tls_keys_from_master(struct tls_keys *keys, struct tls_records *re
                                    struct bytes randoms);
 
 size_t tls_secret_size(const struct tls_records *records);
+
+static inline size_t tls_records_size(const struct tls_records *records)
+{
+    return sizeof *records + TLS_DIRECTION_COUNT * tls_secret_size(records) +
+           (records->is_client ? sizeof(struct tls_passing_ticket) : 0);
+}
 
 static inline uint8_t *tls_secret(struct tls_records *records, enum tls_direction direction)
 {

@@ -10,6 +10,9 @@
 
 #define MAX_RECORDS_WITHOUT_DATA 32
 
+#define NEW_SESSION_TICKET    4
+#define HANDSHAKE_LENGTH_SIZE 3
+
 /* RFC 8446 section 5.5 allows AES-GCM 2^24.5 full records under one key. TLS 1.2 cannot change its key,
  * so its connections get longer, and then end. */
 #define RECORDS_PER_KEY       (UINT64_C(1) << 24)
@@ -97,7 +100,35 @@ static enum tls_progress take_alert(struct tls_records *records, struct tls_reco
     return TLS_FAILED;
 }
 
-/* KeyUpdate is the only handshake message that a client may still send (RFC 8446 section 4.6). */
+static struct tls_passing_ticket *passing_ticket(struct tls_records *records)
+{
+    return (struct tls_passing_ticket *)tls_secret(records, TLS_DIRECTION_COUNT);
+}
+
+static bool is_inside_ticket(struct tls_records *records)
+{
+    return records->is_client &&
+           (passing_ticket(records)->length_bytes_left > 0 || passing_ticket(records)->bytes_left > 0);
+}
+
+static void skip_tickets(struct tls_records *records, struct reader *in)
+{
+    struct tls_passing_ticket *ticket = passing_ticket(records);
+
+    while (in->left > 0 && (is_inside_ticket(records) || *in->next == NEW_SESSION_TICKET)) {
+        if (ticket->length_bytes_left > 0) {
+            ticket->length_bytes_left--;
+            ticket->bytes_left = ticket->bytes_left << 8 | read_u8(in);
+        } else if (ticket->bytes_left > 0) {
+            ticket->bytes_left -= (uint32_t)read_bytes(in, MIN(in->left, (size_t)ticket->bytes_left)).size;
+        } else {
+            read_skip(in, 1);
+            ticket->length_bytes_left = HANDSHAKE_LENGTH_SIZE;
+        }
+    }
+}
+
+/* KeyUpdate is the only handshake message that may still come, apart from a server's tickets (RFC 8446 section 4.6). */
 static enum tls_progress take_handshake(struct tls_core *core, struct tls_records *records, struct tls_record *record,
                                         struct bytes content)
 {
@@ -108,6 +139,8 @@ static enum tls_progress take_handshake(struct tls_core *core, struct tls_record
         return refuse(records, record, ALERT_NO_RENEGOTIATION);
     if (content.size == 0)
         return refuse(records, record, ALERT_UNEXPECTED_MESSAGE);
+    if (records->is_client && records->update_bytes_seen == 0)
+        skip_tickets(records, &in);
     for (; in.left > 0 && records->update_bytes_seen < KEY_UPDATE_HEADER_SIZE; records->update_bytes_seen++) {
         if (read_u8(&in) != key_update[records->update_bytes_seen])
             return refuse(records, record, records->update_bytes_seen ? ALERT_DECODE_ERROR : ALERT_UNEXPECTED_MESSAGE);
@@ -130,7 +163,8 @@ static enum tls_progress take_handshake(struct tls_core *core, struct tls_record
 static enum tls_progress take_content(struct tls_core *core, struct tls_records *records, struct tls_record *record,
                                       uint8_t type, struct bytes content)
 {
-    if (records->update_bytes_seen > 0 && type != CONTENT_HANDSHAKE) /* RFC 8446 section 5.1 */
+    if ((records->update_bytes_seen > 0 || is_inside_ticket(records)) &&
+        type != CONTENT_HANDSHAKE) /* RFC 8446 section 5.1 */
         return refuse(records, record, ALERT_UNEXPECTED_MESSAGE);
     if (LIKELY(type == CONTENT_DATA && content.size > 0)) {
         records->records_without_data = 0;
