@@ -51,6 +51,10 @@ void arch_signal(unsigned core);
 void arch_stop(unsigned core);
 NORETURN void arch_halt(void);
 
+/* What the architecture can do where ACPI did not. They return if that fails too. */
+void arch_power_off(void);
+void arch_reset(void);
+
 /* With interrupts off. Routing leaves the line unmasked; `slot` is below ARCH_LINES_MAX, and is this line's own. */
 MUST_USE bool arch_line_route(struct line line, unsigned slot, unsigned core);
 void arch_line_mask(uint32_t number, bool masked);
@@ -65,6 +69,9 @@ NORETURN void kernel_main(const struct machine *machine, const char *complaint);
 extern _Atomic uint32_t core_next_index;
 extern void *core_stacks[MAX_CORES];
 NORETURN void core_main(unsigned index);
+
+/* Gives the machine time to act on a request to turn off or reset. */
+void power_wait(void);
 
 /* In interrupt context: the first for every interrupt, and the others too for their kind. */
 void core_on_interrupt(void);

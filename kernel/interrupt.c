@@ -1,5 +1,7 @@
 #include "kernel/interrupt.h"
 
+#include <stdatomic.h>
+
 #include "kernel/arch.h"
 #include "kernel/core.h"
 #include "kernel/spinlock.h"
@@ -7,6 +9,7 @@
 struct route {
     struct line line;
     unsigned core;
+    atomic_bool fired;
 };
 
 static struct spinlock lock;
@@ -36,7 +39,7 @@ static bool add_route(struct line line, unsigned core)
     if (route_count == ARCH_LINES_MAX)
         return false;
 
-    routes[route_count] = (struct route){line, core};
+    routes[route_count] = (struct route){.line = line, .core = core};
     if (!arch_line_route(line, route_count, core))
         return false;
     route_count++;
@@ -60,10 +63,20 @@ void interrupt_on_line(unsigned slot)
 {
     struct line line = routes[slot].line;
 
+    atomic_store_explicit(&routes[slot].fired, true, memory_order_relaxed);
     if (line.number == 0 || line.edge)
         return;
     arch_line_mask(line.number, true);
     masked[core_index()] |= UINT64_C(1) << slot;
+}
+
+bool interrupt_line_fired(struct line line)
+{
+    for (unsigned slot = 0; slot < route_count; slot++) {
+        if (routes[slot].line.number == line.number)
+            return routes[slot].fired && atomic_exchange(&routes[slot].fired, false);
+    }
+    return false;
 }
 
 void interrupt_unmask_lines(void)

@@ -20,5 +20,8 @@ MUST_USE bool interrupt_route_msi(uint16_t requester, unsigned core, struct msi 
  * acknowledge the device before each core_sleep. Devices may share a line if they share the core. */
 MUST_USE bool interrupt_route_line(struct line line, unsigned core);
 
+/* For the line's core: whether it has fired since the last call. It spares a rare device the cost of being polled. */
+bool interrupt_line_fired(struct line line);
+
 /* For core_sleep, with interrupts off. */
 void interrupt_unmask_lines(void);

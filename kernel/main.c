@@ -8,6 +8,7 @@
 #include "kernel/memory/map.h"
 #include "kernel/memory/pages.h"
 #include "kernel/panic.h"
+#include "kernel/power.h"
 #include "kernel/serve.h"
 
 #define RANDOM_TRIES 10
@@ -58,6 +59,7 @@ void kernel_main(const struct machine *machine, const char *complaint)
     uart_open(&machine->uart);
     map_ram(machine);
     arch_init(machine);
+    power_init(machine);
     if (complaint)
         log_warning(&console_log, "kernel: %s", complaint);
     core_start_first(run);

@@ -20,18 +20,28 @@ struct frame {
 
 uintptr_t __stack_chk_guard;
 
-/* The first core to get here reports. Any other, or a fault during the report, halts without a word. */
-static struct log *begin_report(void)
+/* The core that has taken the machine, plus 1. */
+static _Atomic unsigned taker;
+
+struct log *panic_take_machine(void)
 {
-    static atomic_bool begun;
+    unsigned expected = 0;
     struct log *log;
 
     arch_interrupts_disable();
-    if (atomic_exchange(&begun, true))
+    if (!atomic_compare_exchange_strong(&taker, &expected, core_index() + 1) && expected != core_index() + 1)
         arch_halt();
     log = console_seize();
     core_stop_others();
     return log;
+}
+
+/* The first core to get here reports. Any other, or a fault during the report, halts without a word. */
+static struct log *begin_report(void)
+{
+    if (taker != 0)
+        arch_halt();
+    return panic_take_machine();
 }
 
 static void report_code_address(struct log *log, uintptr_t address)

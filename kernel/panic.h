@@ -5,6 +5,9 @@
 
 NORETURN PRINTF(1, 2) void panic(const char *format, ...);
 
+/* Stops the other cores, and returns a log that waits for the port. Halts if another core got there first. */
+struct log *panic_take_machine(void);
+
 enum fault_access {
     ACCESS_NONE,
     ACCESS_READ,

@@ -1,6 +1,5 @@
 /* ACPI's root pointer and fixed tables. Sections are those of ACPI 6.5. */
-#include "base/reader.h"
-#include "kernel/firmware/firmware.h"
+#include "kernel/firmware/acpi_table.h"
 
 #define ROOT_1_SIZE     20
 #define ROOT_2_SIZE     36
@@ -15,13 +14,6 @@
 #define HEADER_SIZE    36
 #define TABLE_SIZE_MAX (4 * MIB)
 #define TABLES_MAX     128
-
-/* The generic address structure, 5.2.3.2 */
-#define ADDRESS_SPACE        0
-#define ADDRESS_WIDTH        1
-#define ADDRESS_VALUE        4
-#define ADDRESS_SPACE_MEMORY 0
-#define ADDRESS_SPACE_PORT   1
 
 #define FADT_DSDT       40
 #define FADT_PM_TIMER   76
@@ -45,20 +37,10 @@ enum spcr_interface {
     SPCR_16550_ANY_WIDTH = 0x12,
 };
 
-/* Tables grow with each revision, so a field beyond the end is 0, which means "none". */
-static uint64_t field(struct bytes table, size_t offset, size_t size)
-{
-    struct reader in = reader_of(bytes_after(table, offset));
-    uint64_t value = 0;
-
-    read_copy(&in, &value, size);
-    return value;
-}
-
 /* Checksums are not tested: firmware ships with wrong ones, and other systems accept them. */
 static struct bytes view_table(struct physical_memory *memory, uint64_t address)
 {
-    uint64_t length = field(physical_view(memory, address, HEADER_SIZE), HEADER_LENGTH, 4);
+    uint64_t length = acpi_field(physical_view(memory, address, HEADER_SIZE), HEADER_LENGTH, 4);
 
     return length >= HEADER_SIZE && length <= TABLE_SIZE_MAX ? physical_view(memory, address, length) : NO_BYTES;
 }
@@ -66,17 +48,19 @@ static struct bytes view_table(struct physical_memory *memory, uint64_t address)
 /* 5.2.9 */
 static void parse_fadt(struct machine *machine, struct physical_memory *memory, struct bytes table)
 {
-    uint64_t dsdt = field(table, FADT_X_DSDT, 8);
-    uint64_t pm_timer = field(table, FADT_PM_TIMER, 4);
-    uint64_t arm_flags = field(table, FADT_ARM_FLAGS, 2);
+    uint64_t extended_dsdt = acpi_field(table, FADT_X_DSDT, 8);
+    struct bytes dsdt = view_table(memory, extended_dsdt != 0 ? extended_dsdt : acpi_field(table, FADT_DSDT, 4));
+    uint64_t pm_timer = acpi_field(table, FADT_PM_TIMER, 4);
+    uint64_t arm_flags = acpi_field(table, FADT_ARM_FLAGS, 2);
 
-    if (pm_timer == 0 && field(table, FADT_X_PM_TIMER + ADDRESS_SPACE, 1) == ADDRESS_SPACE_PORT)
-        pm_timer = field(table, FADT_X_PM_TIMER + ADDRESS_VALUE, 8);
+    if (pm_timer == 0 && acpi_field(table, FADT_X_PM_TIMER + ADDRESS_SPACE, 1) == ADDRESS_SPACE_PORT)
+        pm_timer = acpi_field(table, FADT_X_PM_TIMER + ADDRESS_VALUE, 8);
     if (pm_timer <= UINT16_MAX)
         machine->apic.pm_timer_port = (uint16_t)pm_timer;
     if (arm_flags & ARM_HAS_PSCI)
         machine->psci = arm_flags & ARM_USES_HVC ? PSCI_HVC : PSCI_SMC;
-    acpi_scan_dsdt(machine, view_table(memory, dsdt != 0 ? dsdt : field(table, FADT_DSDT, 4)));
+    acpi_scan_dsdt(machine, dsdt);
+    acpi_parse_power(&machine->power, table, dsdt);
 }
 
 /* PCI Firmware Specification 3.3, 4.1.2 */
@@ -102,14 +86,14 @@ static void parse_mcfg(struct machine *machine, struct bytes table)
 /* Microsoft's Serial Port Console Redirection table */
 static void parse_spcr(struct machine *machine, struct bytes table)
 {
-    uint64_t space = field(table, SPCR_ADDRESS + ADDRESS_SPACE, 1);
+    uint64_t space = acpi_field(table, SPCR_ADDRESS + ADDRESS_SPACE, 1);
     struct machine_uart uart = {
-        .address = field(table, SPCR_ADDRESS + ADDRESS_VALUE, 8),
+        .address = acpi_field(table, SPCR_ADDRESS + ADDRESS_VALUE, 8),
         .is_port = space == ADDRESS_SPACE_PORT,
-        .register_shift = field(table, SPCR_ADDRESS + ADDRESS_WIDTH, 1) == 32 ? 2 : 0,
+        .register_shift = acpi_field(table, SPCR_ADDRESS + ADDRESS_WIDTH, 1) == 32 ? 2 : 0,
     };
 
-    switch (field(table, SPCR_INTERFACE, 1)) {
+    switch (acpi_field(table, SPCR_INTERFACE, 1)) {
     case SPCR_16550:
     case SPCR_16450:
     case SPCR_16550_ANY_WIDTH:
@@ -131,12 +115,14 @@ static bool parse_table(struct machine *machine, struct physical_memory *memory,
         return acpi_parse_madt(machine, table);
     if (bytes_start_with(table, BYTES_OF("FACP")))
         parse_fadt(machine, memory, table);
+    else if (bytes_start_with(table, BYTES_OF("SSDT")))
+        acpi_scan_off_type(&machine->power, table);
     else if (bytes_start_with(table, BYTES_OF("MCFG")))
         parse_mcfg(machine, table);
     else if (bytes_start_with(table, BYTES_OF("SPCR")))
         parse_spcr(machine, table);
     else if (bytes_start_with(table, BYTES_OF("GTDT")))
-        machine->gic.timer_line = (uint32_t)field(table, GTDT_VIRTUAL_TIMER, 4);
+        machine->gic.timer_line = (uint32_t)acpi_field(table, GTDT_VIRTUAL_TIMER, 4);
     return table.size > 0;
 }
 
@@ -173,16 +159,16 @@ bool acpi_parse(struct machine *machine, struct physical_memory *memory)
 
     if (!is_root(root))
         return false;
-    if (field(root, ROOT_REVISION, 1) >= 2)
-        xsdt = field(physical_view(memory, machine->acpi_root, ROOT_2_SIZE), ROOT_XSDT, 8);
+    if (acpi_field(root, ROOT_REVISION, 1) >= 2)
+        xsdt = acpi_field(physical_view(memory, machine->acpi_root, ROOT_2_SIZE), ROOT_XSDT, 8);
 
-    list = view_table(memory, xsdt != 0 ? xsdt : field(root, ROOT_RSDT, 4));
+    list = view_table(memory, xsdt != 0 ? xsdt : acpi_field(root, ROOT_RSDT, 4));
     if (!bytes_start_with(list, bytes_from_string(xsdt != 0 ? "XSDT" : "RSDT")))
         return false;
 
     entry_size = xsdt != 0 ? sizeof(uint64_t) : sizeof(uint32_t);
     list = bytes_first(bytes_after(list, HEADER_SIZE), TABLES_MAX * entry_size);
     for (size_t offset = 0; offset < list.size; offset += entry_size)
-        intact &= parse_table(machine, memory, view_table(memory, field(list, offset, entry_size)));
+        intact &= parse_table(machine, memory, view_table(memory, acpi_field(list, offset, entry_size)));
     return intact;
 }

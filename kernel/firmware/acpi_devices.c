@@ -1,7 +1,5 @@
 /* The CPUs and interrupt controllers in ACPI's MADT, and the virtio-mmio devices in its DSDT. */
-#include "base/reader.h"
-#include "base/text.h"
-#include "kernel/firmware/firmware.h"
+#include "kernel/firmware/acpi_table.h"
 
 #define MADT_ENTRIES      44
 #define ENTRY_HEADER_SIZE 2
@@ -170,29 +168,31 @@ bool acpi_parse_madt(struct machine *machine, struct bytes table)
     return intact && !in.failed;
 }
 
-static struct bytes after(struct bytes text, struct bytes mark)
+struct line acpi_first_interrupt(struct bytes aml)
 {
-    return bytes_after(text, text_find(text, mark) + mark.size);
+    struct reader in = reader_of(acpi_after(aml, BYTES_OF(RESOURCE_INTERRUPT)));
+    uint8_t flags = read_u8(&in);
+
+    read_skip(&in, 1); /* the count */
+    return (struct line){
+        .number = read_le32(&in),
+        .edge = flags & INTERRUPT_EDGE,
+        .active_low = flags & INTERRUPT_ACTIVE_LOW,
+    };
 }
 
 /* We run no AML. Monitors write each device as its hardware id, soon followed by a constant _CRS. */
 void acpi_scan_dsdt(struct machine *machine, struct bytes table)
 {
-    while ((table = after(table, BYTES_OF(VIRTIO_HARDWARE_ID))).size > 0) {
+    while ((table = acpi_after(table, BYTES_OF(VIRTIO_HARDWARE_ID))).size > 0) {
         struct bytes near = bytes_first(table, DEVICE_SIZE_MAX);
         struct bytes own = bytes_first(near, text_find(near, BYTES_OF(VIRTIO_HARDWARE_ID)));
-        struct reader memory = reader_of(after(own, BYTES_OF(RESOURCE_MEMORY)));
-        struct reader interrupt = reader_of(after(own, BYTES_OF(RESOURCE_INTERRUPT)));
-        uint8_t flags = read_u8(&interrupt);
-        struct machine_virtio device = {
-            .line = {.edge = flags & INTERRUPT_EDGE, .active_low = flags & INTERRUPT_ACTIVE_LOW},
-        };
+        struct reader memory = reader_of(acpi_after(own, BYTES_OF(RESOURCE_MEMORY)));
+        struct machine_virtio device = {.line = acpi_first_interrupt(own)};
 
         read_skip(&memory, 1); /* whether it is writable */
         device.address = read_le32(&memory);
         device.size = read_le32(&memory);
-        read_skip(&interrupt, 1); /* the count */
-        device.line.number = read_le32(&interrupt);
         machine_add_virtio(machine, device);
     }
 }

@@ -12,6 +12,10 @@
 
 #define TIMER_VIRTUAL_INDEX 2
 
+#define KEY_POWER       116
+#define GPIO_ACTIVE_LOW 0x1
+#define PL061_PINS      8
+
 /* The first cell of a PCI address */
 #define PCI_SPACE(cell)     ((cell) >> 24 & 0x3)
 #define PCI_SPACE_IO        1
@@ -27,6 +31,7 @@ struct parse {
     struct bytes console_name;
     uint32_t gic_address_cells;
     uint32_t gic_interrupt_cells;
+    struct bytes power_key; /* its controller, pin and flags */
 };
 
 static bool is_compatible(const struct fdt_node *node, const char *name)
@@ -117,6 +122,8 @@ static void visit_context(const struct fdt_node *node, void *context)
         parse_gic(parse, node, 3);
     else if (is_compatible(node, "arm,cortex-a15-gic") || is_compatible(node, "arm,gic-400"))
         parse_gic(parse, node, 2);
+    else if (is_compatible(node->parent, "gpio-keys") && fdt_u32(node, "linux,code", 0) == KEY_POWER)
+        parse->power_key = fdt_property(node, "gpios");
 }
 
 static void parse_pci_windows(struct machine_pci *pci, const struct fdt_node *node)
@@ -207,6 +214,24 @@ static void parse_uart(const struct parse *parse, const struct fdt_node *node, e
         parse->machine->uart = uart;
 }
 
+static void parse_gpio(const struct parse *parse, const struct fdt_node *node)
+{
+    struct reader key = reader_of(parse->power_key);
+    uint32_t controller = read_be32(&key);
+    uint32_t pin = read_be32(&key);
+    uint32_t flags = read_be32(&key);
+
+    if (key.failed || controller != fdt_u32(node, "phandle", 0) || pin >= PL061_PINS)
+        return;
+    parse->machine->power.button = (struct machine_button){
+        .kind = BUTTON_PL061,
+        .line = line_of(parse, node, 0),
+        .address = fdt_register(node, 0).start,
+        .mask = 1u << pin,
+        .active_low = flags & GPIO_ACTIVE_LOW,
+    };
+}
+
 static void parse_cpu(struct machine *machine, const struct fdt_node *node)
 {
     struct reader in = reader_of(fdt_property(node, "reg"));
@@ -244,6 +269,8 @@ static void parse_compatible(const struct parse *parse, const struct fdt_node *n
         parse_uart(parse, node, UART_16550);
     else if (is_compatible(node, "arm,pl031"))
         machine->pl031 = registers.start;
+    else if (is_compatible(node, "arm,pl061"))
+        parse_gpio(parse, node);
     else if (is_compatible(node, "arm,gic-v3-its"))
         machine->gic.its = registers.start;
     else if (is_compatible(node, "arm,gic-v2m-frame"))

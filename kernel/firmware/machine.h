@@ -111,6 +111,43 @@ struct machine_boot {
     uint8_t signer[MACHINE_SIGNER_SIZE]; /* the Ed25519 key that this disk's configurations must be signed with */
 };
 
+struct machine_register {
+    uint64_t address;
+    bool is_port;
+};
+
+enum button_kind {
+    BUTTON_NONE,
+    BUTTON_FIXED, /* ACPI's fixed event, on the SCI */
+    BUTTON_GED,   /* a bit of ACPI's generic event device */
+    BUTTON_PL061, /* a pin of a GPIO controller */
+};
+
+struct machine_button {
+    enum button_kind kind;
+    struct line line;
+    uint64_t address;
+    uint32_t mask;
+    bool active_low;
+};
+
+struct machine_power {
+    bool has_off_type;
+    uint8_t off_type[2];     /* from \_S5, for each of pm1_control */
+    uint16_t pm1_control[2]; /* ports; with none, ACPI is hardware-reduced and has sleep_control */
+    struct machine_register sleep_control;
+    struct machine_register reset;
+    uint8_t reset_value;
+
+    uint16_t smi_port;
+    uint8_t acpi_enable;
+    uint16_t pm1_event;
+    uint8_t pm1_event_size;
+    uint16_t gpe_port;
+    uint8_t gpe_size;
+    struct machine_button button;
+};
+
 struct machine {
     const char *loader; /* for the log */
     struct ranges ram;
@@ -130,6 +167,7 @@ struct machine {
     struct machine_virtio virtio[MACHINE_VIRTIO_MAX];
     unsigned virtio_count;
     struct machine_uart uart;
+    struct machine_power power;
 
     struct machine_apic apic;
     struct machine_gic gic;

@@ -24,5 +24,8 @@ void case_wire(const struct machine *machine);
 /* sandbox.c; it runs tests/worker/tricks.c from a fiber on the last core. */
 void case_sandbox(void);
 
+/* power.c; turns the machine off once its button is pressed, or at once if it has none. */
+void case_button(void);
+
 /* faults.c; provokes the fault called `name` on the last core, while the others are busy. */
 void case_fault(struct bytes name);

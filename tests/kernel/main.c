@@ -3,6 +3,7 @@
 #include "kernel/io.h"
 #include "kernel/memory/map.h"
 #include "kernel/memory/pages.h"
+#include "kernel/power.h"
 #include "kernel/serve.h"
 #include "tests/kernel/cases.h"
 
@@ -95,6 +96,10 @@ void kernel_serve(const struct machine *machine, struct bytes module)
         case_wire(machine);
     else if (is(name, "sandbox"))
         case_sandbox();
+    else if (is(name, "button"))
+        case_button();
+    else if (is(name, "reset"))
+        power_reset();
     else if (is(name, "flood"))
         case_flood();
     else
