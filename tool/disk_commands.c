@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/date.h"
+#include "store/access.h"
 #include "tool/disk.h"
 
 #define DEFAULT_SECTOR_SIZE 512
@@ -12,6 +13,8 @@ struct disk_facts {
     struct store_description layout;
     const char *id;
     bool is_measured; /* the database could be opened */
+    size_t access_used;
+    bool has_readable_access;
     uint64_t database_used;
 };
 
@@ -92,6 +95,8 @@ static void print_json(struct tool *tool, const struct disk_facts *facts)
     printf("{\"id\":\"%s\",\"created\":\"%s\"", facts->id, date_text(tool, layout->created_unix_time_s));
     for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
         printf(",\"%s\":%" PRIu64, numbers[i].name, numbers[i].value);
+    printf(",\"access_capacity_bytes\":%zu,\"access_used_bytes\":%s", STORE_ACCESS_CAPACITY,
+           facts->has_readable_access ? tool_format(tool, "%zu", facts->access_used) : "null");
     printf(",\"database_used_bytes\":%s,\"backups\":[",
            facts->is_measured ? tool_format(tool, "%" PRIu64, facts->database_used) : "null");
     for (const struct store_backup *backup = layout->backups; backup < layout->backups + STORE_BACKUPS; backup++) {
@@ -120,6 +125,9 @@ static void print_plain(struct tool *tool, const struct disk_facts *facts)
            disk_size_text(tool, layout->database_capacity));
     printf("telemetry   %s of %s\n", disk_size_text(tool, layout->telemetry_used),
            disk_size_text(tool, layout->telemetry_capacity));
+    printf("access      %s of %s\n",
+           facts->has_readable_access ? disk_size_text(tool, facts->access_used) : "an unknown part",
+           disk_size_text(tool, STORE_ACCESS_CAPACITY));
     for (int i = 0; i < STORE_BACKUPS; i++) {
         const struct store_backup *backup = &layout->backups[i];
 
@@ -129,6 +137,17 @@ static void print_plain(struct tool *tool, const struct disk_facts *facts)
             printf("backup %c    %s, from %s\n", 'A' + i, disk_size_text(tool, backup_size(layout, backup)),
                    date_text(tool, backup->unix_time_s));
     }
+}
+
+/* Damage is logged as it is met. */
+static void measure_access(struct tool *tool, struct offline_disk *disk, struct disk_facts *facts)
+{
+    struct writer unused = short_text(tool);
+    struct buffer state = {0};
+
+    facts->has_readable_access = store_load_access(disk->store, &state, &unused);
+    facts->access_used = buffer_size(&state);
+    buffer_clear(&state, disk->files.host.env->heap);
 }
 
 enum exit_code disk_info_run(struct tool *tool)
@@ -141,6 +160,7 @@ enum exit_code disk_info_run(struct tool *tool)
         return EXIT_FAILED;
     write_hex(&id, BYTES(disk.description.id, STORE_ID_SIZE));
     facts = (struct disk_facts){.layout = disk.description, .id = writer_string(&id)};
+    measure_access(tool, &disk, &facts);
     facts.is_measured = store_measure(disk.store, &facts.database_used, &disk.error);
     if (tool_has_flag(tool, FLAG_JSON))
         print_json(tool, &facts);

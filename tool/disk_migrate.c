@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "store/access.h"
 #include "tool/disk.h"
 
 #define LARGER "Nothing was written. Choose a larger --size, or other --telemetry-shares."
@@ -69,6 +70,22 @@ static bool copy_telemetry(struct migration *migration, struct offline_disk *tar
     return true;
 }
 
+static bool copy_access(struct migration *migration, struct offline_disk *target)
+{
+    struct offline_disk *source = &migration->source;
+    int64_t floor_s = store_time_floor(source->store);
+    struct buffer state = {0};
+    bool copied;
+
+    if (!store_load_access(source->store, &state, &source->error))
+        return disk_refuse(source, "read the access state",
+                           "Nothing was written. Boot it, and see \"Lost access state\" in docs/access.md.");
+    copied = store_save_access(target->store, buffer_bytes(&state), &target->error) &&
+             (floor_s == 0 || store_save_time_floor(target->store, floor_s));
+    buffer_clear(&state, source->files.host.env->heap);
+    return copied || disk_refuse(target, "copy the access state", "Nothing was written.");
+}
+
 static bool fill(struct migration *migration)
 {
     struct offline_disk target;
@@ -76,7 +93,7 @@ static bool fill(struct migration *migration)
 
     if (!disk_open_draft(migration->tool, &target, &migration->draft, STORE_READ_WRITE))
         return false;
-    filled = copy_database(migration, &target) && copy_telemetry(migration, &target);
+    filled = copy_access(migration, &target) && copy_database(migration, &target) && copy_telemetry(migration, &target);
     disk_close(&target);
     return filled;
 }

@@ -38,6 +38,13 @@ struct store {
     struct database database;
     struct telemetry_log telemetry;
 
+    /* The copies of the access state. */
+    struct {
+        uint64_t generation;
+        size_t extent;       /* how far either may have been written */
+        unsigned stale_copy; /* the one to write first, since the other is known to be whole */
+    } access;
+
     /* The rest is set once it is attached. */
     const struct config *config;
     struct channel *from_broker;

@@ -1,5 +1,6 @@
 #include "store/offline.h"
 
+#include "store/access.h"
 #include "store/internal.h"
 #include "store/layout.h"
 
@@ -114,6 +115,7 @@ uint64_t store_verify(struct store *store)
     uint64_t before = volume->damage_found;
 
     layout_check(volume);
+    store_check_access(store);
     if (!has_no_database(store))
         verify_database(store);
     for (unsigned slot = 0; slot < STORE_BACKUPS; slot++)

@@ -1,4 +1,5 @@
-/* The scrubber: one pass rereads each region in turn, and then the partition table and the superblock. */
+/* The scrubber: one pass rereads each region in turn, then the access state, partition table and superblock. */
+#include "store/access.h"
 #include "store/internal.h"
 #include "store/layout.h"
 
@@ -59,6 +60,7 @@ static uint64_t scrub_some(struct store *store)
         if (size > 0)
             return size;
     }
+    store_check_access(store);
     if (!layout_check(&store->volume))
         chores_grow(store);
     *scrub = (struct scrub){0};

@@ -46,7 +46,7 @@ enum superblock_verdict superblock_parse(const uint8_t *from, struct superblock 
     if (!bytes_equal(BYTES(out->magic, sizeof out->magic), BYTES_OF(MAGIC)) ||
         load_le64(from + CHECKED_SIZE) != checksum_of(from))
         return SUPERBLOCK_DAMAGED;
-    if (out->version > STORE_FORMAT_VERSION || out->required_features != 0)
+    if (out->version > STORE_FORMAT_VERSION || (out->required_features & ~FEATURE_ACCESS_STATE) != 0)
         return SUPERBLOCK_NEWER;
     return out->version > 0 && has_sound_geometry(out) && has_sound_state(out) ? SUPERBLOCK_SOUND : SUPERBLOCK_DAMAGED;
 }

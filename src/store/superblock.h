@@ -17,8 +17,12 @@
 #define STRIPES_MAX    (1u << 24)
 #define CHECKSUM_SIZE  sizeof(uint64_t)
 
-/* Chunk 0 has the superblock. The next are reserved: two each for access state A and B, and the audit log. */
+/* Chunk 0 has the superblock. Then come two each for access state A and B, and for the audit log. */
 #define FIXED_CHUNKS 7
+
+/* A required feature, and an optional one. */
+#define FEATURE_ACCESS_STATE 0x1u
+#define FEATURE_TIME_FLOOR   0x1u
 
 /* In the order of a stripe. */
 enum region {
@@ -70,7 +74,8 @@ struct superblock {
     uint64_t commits; /* the database has had at least so many, which tells a damaged WAL from a short one */
     struct superblock_backup backups[STORE_BACKUPS];
     struct superblock_ring ring;
-    uint8_t optional_fields[352]; /* kept too, since a flag without them would be a lie */
+    int64_t time_floor_s;
+    uint8_t optional_fields[344]; /* kept too, since a flag without them would be a lie */
 };
 
 enum superblock_verdict {
