@@ -65,6 +65,10 @@ enum note_type {
     NOTE_ROW,
     NOTE_SCAN_END,
     NOTE_STATUS,
+
+    /* To the store, and from it: see store_call.h. */
+    NOTE_REQUEST,
+    NOTE_REPLY,
 };
 
 struct note_open {

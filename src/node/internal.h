@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "base/store_call.h"
 #include "broker/broker.h"
 #include "edge/edge.h"
 #include "net/net.h"
@@ -61,6 +62,7 @@ struct node {
     bool has_store;
     struct channel to_store; /* from the broker's core */
     struct channel from_store;
+    struct store_line store_line;
     unsigned broker_core;
     unsigned core_count;
     struct node_core cores[];

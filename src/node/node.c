@@ -136,6 +136,7 @@ static bool start_broker(struct node_core *core)
 
     for (unsigned i = 0; i < node->core_count; i++)
         to_edges[i] = &node->cores[i].routes[ROUTE_FROM_BROKER].channel;
+    store_line_init(&node->store_line, node->has_store ? &node->to_store : NULL);
     core->broker = broker_create(core->env, node->config, to_edges, node->core_count);
     if (!core->broker || !node->has_store)
         return core->broker != NULL;

@@ -101,7 +101,10 @@ static bool run_broker(struct node_core *core)
     bool worked = false;
 
     for (int i = 0; node->has_store && i < NOTES_PER_TURN && (note = channel_receive(&node->from_store)); i++) {
-        broker_take_store_note(core->broker, note);
+        if (note->type == NOTE_REPLY)
+            store_line_take_reply(&node->store_line, note);
+        else
+            broker_take_store_note(core->broker, note);
         worked = true;
     }
     worked |= drain_routes(core, ROUTE_TO_BROKER);

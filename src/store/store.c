@@ -1,5 +1,6 @@
 /* A serving store's turn: take notes, commit, answer scans, do a chore, and say how things stand. */
 #include "store/internal.h"
+#include "store/requests.h"
 
 #define RETRY_INTERVAL_MS    1000
 #define SQUEEZE_INTERVAL_MS  100
@@ -24,6 +25,8 @@ static bool take_note(struct store *store, const struct note *note)
 {
     struct item item = {(uint8_t)note->type, note_body(note)};
 
+    if (note->type == NOTE_REQUEST) /* It is held, and answered from where it is at the end of this turn. */
+        return false;
     if (note->type == NOTE_SCAN)
         return backlog_add(&store->scans, store->env->heap, item);
     if (store->has_failed)
@@ -338,6 +341,10 @@ struct instant store_turn(struct store *store)
     tell_status(store);
     while (store->has_failed && has_scans(store))
         end_scan(store, SCAN_FAILED);
+    if (store->held && store->held->type == NOTE_REQUEST) {
+        requests_answer(store, store->held, send_surely);
+        store->held = NULL;
+    }
     flush_notes(store);
     return deadline_of(store);
 }
@@ -346,8 +353,8 @@ static bool has_last_work(const struct store *store)
 {
     bool can_commit = !store->has_failed && !store->is_failing && !store->is_stuck;
 
-    return can_commit &&
-           (store->committed != store->closed.group || (!store->held && channel_has_notes(store->from_broker)));
+    return (can_commit && store->committed != store->closed.group) ||
+           (!store->held && channel_has_notes(store->from_broker));
 }
 
 void store_serve(struct store *store)

@@ -46,6 +46,8 @@ static void take_answers(struct store_host *host)
             bed->status = store_status_of(note);
         else if (note->type == NOTE_SCAN_END)
             bed->scan_end = store_scan_end_of(note);
+        else if (note->type == NOTE_REPLY)
+            store_line_take_reply(&bed->line, note);
         else
             require(note->type == NOTE_ROW && buffer_append(&bed->rows, heap, BYTES(size, sizeof size)) &&
                     buffer_append(&bed->rows, heap, note_body(note)));
@@ -66,6 +68,7 @@ void bed_init(struct bed *bed, struct disk *disk, struct bytes program)
         (struct store_host){&bed->fake.env, disk, &bed->child.sandbox, do_nothing, stop_when_idle, take_answers};
     channel_init_producer(&bed->to_store, bed->fake.env.heap);
     channel_init_consumer(&bed->from_store, bed->fake.env.heap);
+    store_line_init(&bed->line, &bed->to_store);
 }
 
 void bed_close(struct bed *bed)
@@ -75,6 +78,8 @@ void bed_close(struct bed *bed)
     channel_clear(&bed->to_store);
     channel_clear(&bed->from_store);
     buffer_clear(&bed->rows, bed->fake.env.heap);
+    buffer_clear(&bed->reply, bed->fake.env.heap);
+    store_call_cancel(&bed->call);
     bed->store = NULL;
     bed->group = 0;
     bed->status = (struct store_status){0};
@@ -168,6 +173,24 @@ enum scan_result bed_scan(struct bed *bed, struct store_scan scan)
     bed_run(bed);
     require(bed->scan_end.tag == scan.tag);
     return (enum scan_result)bed->scan_end.result;
+}
+
+static void keep_reply(struct store_call *call, enum call_result result, struct bytes reply)
+{
+    struct bed *bed = CONTAINER_OF(call, struct bed, call);
+
+    bed->call_result = result;
+    buffer_clear(&bed->reply, bed->fake.env.heap);
+    require(buffer_append(&bed->reply, bed->fake.env.heap, reply));
+}
+
+enum call_result bed_call(struct bed *bed, enum call_kind kind, struct bytes request)
+{
+    bed->call.done = keep_reply;
+    require(store_call(&bed->line, &bed->call, kind, request));
+    bed_run(bed);
+    require(!store_call_is_pending(&bed->call));
+    return bed->call_result;
 }
 
 bool bed_next_row(struct reader *rows, struct row *row)

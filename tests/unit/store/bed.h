@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/store_call.h"
 #include "linux/sandbox.h"
 #include "store/superblock.h"
 #include "tests/unit/store/model_disk.h"
@@ -26,6 +27,11 @@ struct bed {
     struct store_status status;
     struct store_scan_end scan_end;
     struct buffer rows; /* of the last scan, each behind its be32 size */
+
+    struct store_line line;
+    struct store_call call;
+    enum call_result call_result;
+    struct buffer reply; /* to the last call */
 };
 
 /* The worker that tests/worker/faults.c describes. */
@@ -54,6 +60,9 @@ void bed_delete(struct bed *bed, struct row_range range);
 bool bed_commit(struct bed *bed);
 
 enum scan_result bed_scan(struct bed *bed, struct store_scan scan);
+
+/* Makes a call, and runs. */
+enum call_result bed_call(struct bed *bed, enum call_kind kind, struct bytes request);
 
 /* Takes the next row off a reader of `rows`. */
 bool bed_next_row(struct reader *rows, struct row *row);

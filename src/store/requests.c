@@ -1,0 +1,47 @@
+#include "store/requests.h"
+
+#include "store/internal.h"
+
+#define SMALL_REPLY_SIZE 512 /* holds any reason for a failure */
+
+static enum call_result do_nothing(struct store *store, struct bytes request, struct writer *reply)
+{
+    (void)store;
+    (void)request;
+    (void)reply;
+    return CALL_OK;
+}
+
+static const struct handler {
+    enum call_result (*run)(struct store *store, struct bytes request, struct writer *reply);
+    size_t reply_size; /* 0 if SMALL_REPLY_SIZE is enough */
+} handlers[CALL_KIND_COUNT] = {
+    [CALL_SYNC] = {do_nothing, 0},
+};
+
+enum call_result requests_fail(struct store *store, struct writer *reply)
+{
+    *reply = writer_of(reply->data, reply->capacity);
+    volume_explain(&store->volume, reply);
+    return CALL_FAILED;
+}
+
+void requests_answer(struct store *store, const struct note *request, reply_sender *send)
+{
+    struct call_header header = call_header_of(request);
+    const struct handler *handler = &handlers[header.word];
+    uint8_t small[sizeof header + SMALL_REPLY_SIZE];
+    uint8_t *large = handler->reply_size > 0 ? heap_alloc(store->env->heap, sizeof header + handler->reply_size) : NULL;
+    uint8_t *note = large ?: small;
+    struct writer reply = writer_of(note + sizeof header, large ? handler->reply_size : SMALL_REPLY_SIZE);
+
+    if (handler->reply_size > 0 && !large) {
+        write_format(&reply, "there is not enough memory");
+        header.word = CALL_NOT_NOW;
+    } else {
+        header.word = handler->run(store, call_body_of(request), &reply);
+    }
+    memcpy(note, &header, sizeof header);
+    send(store, NOTE_REPLY, BYTES(note, sizeof header + reply.size));
+    heap_free(store->env->heap, large);
+}
