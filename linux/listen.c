@@ -71,3 +71,21 @@ int listen_accept(int listener, struct endpoint *peer)
         memcpy(peer->address.bytes, &address.ipv6.sin6_addr, sizeof peer->address.bytes);
     return accepted;
 }
+
+int listen_dial(const struct endpoint *remote)
+{
+    union socket_address address = socket_address_of(remote);
+    int dialled = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int error;
+
+    if (dialled < 0)
+        return -1;
+    if (set_option(dialled, IPPROTO_TCP, TCP_NODELAY, true) &&
+        (connect(dialled, &address.any, sizeof address) == 0 || errno == EINPROGRESS))
+        return dialled;
+
+    error = errno;
+    close(dialled);
+    errno = error;
+    return -1;
+}

@@ -1,4 +1,4 @@
-/* Listening sockets, and Linux's socket addresses. */
+/* Sockets that listen or dial, and Linux's socket addresses. */
 #pragma once
 
 #include "base/address.h"
@@ -8,3 +8,6 @@ int listen_open(const struct endpoint *local, bool shared);
 
 /* A non-blocking socket, or -1 with errno set. */
 int listen_accept(int listener, struct endpoint *peer);
+
+/* A non-blocking socket that has begun to connect, with TCP_NODELAY, or -1 with errno set. */
+int listen_dial(const struct endpoint *remote);

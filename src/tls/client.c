@@ -160,7 +160,7 @@ static bool trust(struct tls_client *client, const struct bytes *cas, size_t cou
     return ok;
 }
 
-static bool present(struct tls_client *client, const struct tls_credential *credential)
+bool tls_client_present(struct tls_client *client, const struct tls_credential *credential)
 {
     OSSL_LIB_CTX *library = client->core->library.context;
     struct bytes der = credential->key;
@@ -170,7 +170,7 @@ static bool present(struct tls_client *client, const struct tls_credential *cred
     for (size_t i = 0; ok && i < credential->chain_length; i++) {
         X509 *certificate = tls_read_certificate(library, credential->chain[i]);
 
-        ok = certificate && (i == 0 ? SSL_CTX_use_cert_and_key(client->context, certificate, key, NULL, false)
+        ok = certificate && (i == 0 ? SSL_CTX_use_cert_and_key(client->context, certificate, key, NULL, true)
                                     : SSL_CTX_add1_chain_cert(client->context, certificate)) == 1;
         X509_free(certificate);
     }
@@ -189,7 +189,7 @@ static const char *set_up(struct tls_client *client, const struct tls_client_set
         return "the server's name";
     if (!trust(client, settings->cas, settings->ca_count))
         return "the CAs to trust";
-    if (settings->credential.chain_length > 0 && !present(client, &settings->credential))
+    if (settings->credential.chain_length > 0 && !tls_client_present(client, &settings->credential))
         return "the client's certificate and key";
     return NULL;
 }

@@ -32,6 +32,9 @@ struct tls_client *tls_client_create(struct tls_core *core, const struct tls_cli
                                      struct writer *error);
 void tls_client_destroy(struct tls_client *client);
 
+/* Replaces the credential, for the handshakes that start from now on. Its key is of the same type as before. */
+MUST_USE bool tls_client_present(struct tls_client *client, const struct tls_credential *credential);
+
 /* `ticket` may be NULL, and is not used up. NULL without memory. */
 struct tls_handshake *tls_client_connect(struct tls_client *client, const struct tls_ticket *ticket,
                                          struct tls_sink *sink);
