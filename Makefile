@@ -15,6 +15,7 @@ include mk/test.mk
 include mk/sim.mk
 include mk/bench.mk
 include mk/storage.mk
+include mk/iso.mk
 include mk/lint.mk
 
 .PHONY: all run clean help

@@ -9,15 +9,15 @@ from pathlib import Path
 RANKS = {
     "base": 0,
     "crypto": 1, "draw": 1,
-    "net": 2, "tls": 2, "mqtt": 2, "config": 2,
+    "kit": 2, "net": 2, "tls": 2, "mqtt": 2, "config": 2,
     "edge": 3, "broker": 3, "store": 3,
-    "admin": 4, "bridge": 4, "diag": 4,
+    "admin": 4, "install": 4, "bridge": 4, "diag": 4,
     "node": 5,
 }
 CORE = set(RANKS)
 
 ALLOWED = {layer: {layer} | {other for other in CORE if RANKS[other] < rank} for layer, rank in RANKS.items()}
-ALLOWED["image"] = {"image", "config", "crypto", "base"}
+ALLOWED["image"] = {"image", "kit", "config", "crypto", "base"}
 ALLOWED["kernel"] = CORE | {"kernel"}
 ALLOWED["linux"] = CORE | {"linux"}
 ALLOWED["tool"] = CORE | {"tool", "linux", "image"}

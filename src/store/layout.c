@@ -193,6 +193,33 @@ static void take_bounds(struct volume *volume, const struct gpt *gpt, const stru
     volume->partition_size = (entry->last_sector + 1 - entry->first_sector) * sector_size;
 }
 
+/* False unless it has that type, and lies between the first MiB and our own partition. */
+static bool take_boot_bounds(const struct volume *volume, const struct gpt_entry *entry, const uint8_t *type,
+                             struct disk_extent *out)
+{
+    uint32_t sector_size = volume->disk->sector_size;
+
+    *out = (struct disk_extent){entry->first_sector * sector_size,
+                                (entry->last_sector + 1 - entry->first_sector) * sector_size};
+    return memcmp(entry->type, type, GPT_GUID_SIZE) == 0 && entry->first_sector >= MIB / sector_size &&
+           entry->first_sector <= entry->last_sector && entry->last_sector < volume->partition_offset / sector_size &&
+           out->offset % MIB == 0;
+}
+
+bool layout_find_boot(struct volume *volume, struct disk_extent *bios, struct disk_extent *efi)
+{
+    struct gpt gpt;
+
+    if (!read_table(volume, &gpt, volume->disk->size(volume->disk)))
+        return false;
+    if (!take_boot_bounds(volume, &gpt.entries[0], bios_type, bios) ||
+        !take_boot_bounds(volume, &gpt.entries[1], efi_type, efi) || bios->size < MIB ||
+        efi->offset < bios->offset + bios->size || efi->size < BOOT_PARTITION_SIZE)
+        return volume_fail(volume, "its two boot partitions have been moved or removed; `keelmq disk migrate` makes a "
+                                   "copy that has them");
+    return true;
+}
+
 static enum superblock_verdict read_superblock(struct volume *volume, unsigned copy, struct superblock *out)
 {
     uint64_t offset = volume->partition_offset + copy * SUPERBLOCK_STRIDE;

@@ -13,6 +13,14 @@ MUST_USE bool layout_open(struct volume *volume);
 
 MUST_USE bool layout_format(struct volume *volume, unsigned telemetry_shares);
 
+struct disk_extent {
+    uint64_t offset;
+    uint64_t size;
+};
+
+/* The two partitions that a format leaves for a boot loader. */
+MUST_USE bool layout_find_boot(struct volume *volume, struct disk_extent *bios, struct disk_extent *efi);
+
 /* Mends whichever copy of the partition table or superblock is not sound, and takes in new space. */
 MUST_USE bool layout_maintain(struct volume *volume);
 

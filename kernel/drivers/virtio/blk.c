@@ -25,6 +25,7 @@
 
 #define REQUEST_QUEUE  0
 #define CAPACITY_TRIES 4
+#define ID_SIZE        20
 
 /* The protocol counts in these, whatever the disk's sectors are. */
 #define UNIT_SIZE 512
@@ -34,6 +35,7 @@ enum request_type {
     TYPE_READ = 0,
     TYPE_WRITE = 1,
     TYPE_FLUSH = 4,
+    TYPE_GET_ID = 8,
     TYPE_DISCARD = 11,
     TYPE_WRITE_ZEROES = 13,
 };
@@ -104,6 +106,18 @@ static const char *perform(struct virtio_disk *disk, const struct disk_request *
     return problem ? problem : describe(status);
 }
 
+static void read_serial(struct virtio_disk *disk, char serial[DISK_SERIAL_MAX + 1])
+{
+    struct header header = {.type = TYPE_GET_ID};
+    uint8_t id[ID_SIZE];
+    uint8_t status;
+    struct virtio_request request = {BYTES(&header, sizeof header), .in = id, .in_size = sizeof id, .reply = &status,
+                                     .reply_size = sizeof status};
+    bool has_one = !virtio_requests_run(disk->requests, &request) && status == STATUS_OK;
+
+    virtio_disk_clean_serial(BYTES(id, has_one ? sizeof id : 0), serial);
+}
+
 static uint64_t read_capacity(struct virtio_device *device)
 {
     uint32_t low = virtio_requests_config(device, CONFIG_CAPACITY, sizeof low);
@@ -155,6 +169,7 @@ static bool describe_disk(struct virtio_blk *blk)
     *disk = (struct virtio_disk){
         .perform = perform,
         .measure = measure,
+        .read_serial = read_serial,
         .requests = &blk->requests,
         .size_max[DISK_READ] = blk->requests.data_max,
         .size_max[DISK_WRITE] = blk->requests.data_max,

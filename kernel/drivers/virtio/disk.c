@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
+
 #define SECTOR_SIZE_SMALL 512
 #define SECTOR_SIZE_LARGE 4096
 
@@ -156,4 +158,13 @@ bool virtio_disk_init(struct virtio_disk *disk, struct disk_geometry geometry)
              lent->discard ? ", discard" : "", lent->write_zeroes ? ", write-zeroes" : "",
              disk->read_only ? ", read-only" : "");
     return true;
+}
+
+void virtio_disk_clean_serial(struct bytes given, char serial[DISK_SERIAL_MAX + 1])
+{
+    struct bytes text = bytes_first(text_trim(bytes_split(&given, '\0')), DISK_SERIAL_MAX);
+
+    for (size_t i = 0; i < text.size; i++)
+        serial[i] = (char)(text.data[i] >= ' ' && text.data[i] <= '~' ? text.data[i] : '?');
+    serial[text.size] = '\0';
 }

@@ -8,6 +8,8 @@
 #include "kernel/drivers/virtio/requests.h"
 #include "store/disk.h"
 
+#define DISK_SERIAL_MAX 60
+
 enum disk_operation {
     DISK_READ,
     DISK_WRITE,
@@ -33,6 +35,9 @@ struct virtio_disk {
     /* Brings `size` up to date. */
     void (*measure)(struct virtio_disk *disk);
 
+    /* Asks the device, and leaves an empty text if it has none. */
+    void (*read_serial)(struct virtio_disk *disk, char serial[DISK_SERIAL_MAX + 1]);
+
     struct virtio_requests *requests;
     uint64_t size;
     uint64_t size_max[DISK_OPERATIONS]; /* of one request; 0 if the device cannot do it */
@@ -52,3 +57,6 @@ struct disk_geometry {
 
 /* False if the disk cannot be used. Either way it is logged. */
 MUST_USE bool virtio_disk_init(struct virtio_disk *disk, struct disk_geometry geometry);
+
+/* For `read_serial`: takes off the padding, and puts '?' for what is not printable. */
+void virtio_disk_clean_serial(struct bytes given, char serial[DISK_SERIAL_MAX + 1]);

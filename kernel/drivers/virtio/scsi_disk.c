@@ -25,6 +25,7 @@
 
 #define TYPE_DISK            0x00 /* with the qualifier that says it is connected */
 #define INQUIRY_PAGE         0x01
+#define PAGE_SERIAL          0x80
 #define PAGE_LIMITS          0xb0
 #define PAGE_PROVISIONING    0xb2
 #define PROVISIONING_UNMAP   0x80
@@ -162,6 +163,14 @@ static struct reader read_page(struct scsi_disk *disk, uint8_t page, uint8_t ans
     return reader_of(is_that_page ? bytes_first(read_rest(&in), size) : NO_BYTES);
 }
 
+static void read_serial(struct virtio_disk *disk, char serial[DISK_SERIAL_MAX + 1])
+{
+    uint8_t answer[ANSWER_SIZE];
+    struct reader in = read_page(disk_of(disk), PAGE_SERIAL, answer);
+
+    virtio_disk_clean_serial(read_rest(&in), serial);
+}
+
 static uint8_t read_provisioning(struct scsi_disk *disk)
 {
     uint8_t answer[ANSWER_SIZE];
@@ -228,7 +237,7 @@ enum scsi_finding scsi_disk_init(struct scsi_disk *disk, struct virtio_scsi *scs
     enum scsi_finding finding;
 
     *disk = (struct scsi_disk){
-        .disk = {.perform = perform, .measure = measure, .requests = &scsi->requests},
+        .disk = {.perform = perform, .measure = measure, .read_serial = read_serial, .requests = &scsi->requests},
         .scsi = scsi,
         .address = address,
         .changes_seen = scsi->changes,
