@@ -8,6 +8,7 @@
 #include "image/encoding.h"
 #include "image/key_file.h"
 #include "image/nearest.h"
+#include "image/signing_key.h"
 #include "image/toml.h"
 
 #define KEY_NAME_MAX 128
@@ -188,6 +189,29 @@ static enum pki_kind kind_for(const struct config_key *key)
     return key->type == CONFIG_CRL ? PKI_CRL : PKI_CERTIFICATE;
 }
 
+static bool check_path(struct packer *packer, const struct config_key *key, const struct toml_value *path)
+{
+    if (!is_text(path) || path->text.size == 0)
+        return refuse_value(packer, key, path);
+    if (bytes_contain(path->text, '\n') || bytes_start_with(path->text, BYTES_OF("-----BEGIN")))
+        return input_refuse(packer->input, place_of(key, path), "Put the text in a file, and name that here.",
+                            "this is a file's contents, not its path.");
+    return true;
+}
+
+static bool load_public_key(struct packer *packer, const struct config_key *key, const struct toml_value *path,
+                            struct bytes *member)
+{
+    struct public_key *public = ARENA_NEW(packer->input->arena, struct public_key);
+
+    if (!public || !check_path(packer, key, path) ||
+        !signing_key_read_public(packer->input, packer->pki, place_of(key, path), (const char *)path->text.data,
+                                 public))
+        return false;
+    *member = BYTES(public->bytes, sizeof public->bytes);
+    return true;
+}
+
 /* Returns whether the key is left unset. Otherwise its faults are this reader's and the assembler's to report. */
 static bool load_files(struct packer *packer, const struct config_key *key, const struct toml_value *written)
 {
@@ -198,13 +222,8 @@ static bool load_files(struct packer *packer, const struct config_key *key, cons
     for (size_t i = 0; i < count && paths; i++) {
         const struct toml_value *path = paths[i];
 
-        if (!is_text(path) || path->text.size == 0)
-            return refuse_value(packer, key, path);
-        if (bytes_contain(path->text, '\n') || bytes_start_with(path->text, BYTES_OF("-----BEGIN")))
-            return input_refuse(packer->input, place_of(key, path), "Put the text in a file, and name that here.",
-                                "this is a file's contents, not its path.");
-        if (!key_file_read(packer->input, packer->pki, place_of(key, path), (const char *)path->text.data,
-                           kind_for(key), &items))
+        if (!check_path(packer, key, path) || !key_file_read(packer->input, packer->pki, place_of(key, path),
+                                                             (const char *)path->text.data, kind_for(key), &items))
             return false;
     }
     *source_for(packer, key) = (struct credential_source){place_of(key, written), items};
@@ -217,7 +236,9 @@ static void load_member(struct packer *packer, const struct config_key *key, con
     void *member = (uint8_t *)record + key->offset;
     bool left_to_check;
 
-    if (config_type_is_file(key->type))
+    if (key->type == CONFIG_PUBLIC_KEY)
+        left_to_check = load_public_key(packer, key, written, member);
+    else if (config_type_is_file(key->type))
         left_to_check = load_files(packer, key, written);
     else if (key->list)
         left_to_check = load_list(packer, key, written, record);

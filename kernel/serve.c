@@ -6,6 +6,7 @@
 #include "kernel/core.h"
 #include "kernel/drivers/devices.h"
 #include "kernel/drivers/virtio/net.h"
+#include "kernel/edition.h"
 #include "kernel/libc/libc.h"
 #include "kernel/memory/pages.h"
 #include "kernel/memory/slab.h"
@@ -70,9 +71,10 @@ static const struct config *load_config(struct env *env, struct bytes module)
     }
     write_format(&reason, "bad configuration: ");
     config = config_decode(env->heap, module, &reason);
-    if (!config)
-        refuse(writer_string(&reason));
-    return config;
+    if (config && edition_accepts(config, &reason))
+        return config;
+    refuse(writer_string(&reason));
+    return NULL;
 }
 
 static bool start_generator(struct station *station)

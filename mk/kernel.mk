@@ -1,9 +1,11 @@
 # The kernels: build/kernel-ARCH, and two for tests. build/test-kernel-ARCH runs tests/kernel in place of the broker,
 # and build/faulty-kernel-ARCH has the worker that misbehaves when it is told to.
 #
+# build/development-kernel-ARCH also takes a configuration that is marked for development.
+#
 # Each is made from an ELF file with symbols, such as build/ARCH/kernel.elf.
 
-KERNEL_KINDS := kernel test-kernel faulty-kernel
+KERNEL_KINDS := kernel development-kernel test-kernel faulty-kernel
 KERNELS := $(ARCHES:%=build/kernel-%)
 TEST_KERNELS := $(ARCHES:%=build/test-kernel-%) $(ARCHES:%=build/faulty-kernel-%)
 
@@ -23,7 +25,7 @@ KERNEL_LDFLAGS := -pie --no-dynamic-linker --gc-sections --hash-style=gnu -z tex
 OBJCOPY_FLAGS_x86_64 := --strip-sections
 OBJCOPY_FLAGS_aarch64 := -O binary
 
-KERNEL_SOURCES := $(filter-out kernel/arch/% kernel/serve.c kernel/sandbox/carried.S,$(call sources,kernel))
+KERNEL_SOURCES := $(filter-out kernel/arch/% kernel/edition/% kernel/serve.c kernel/sandbox/carried.S,$(call sources,kernel))
 KERNEL_PORTABLE_SOURCES += kernel/calibrate.c kernel/memory/pages.c kernel/sandbox/program.c
 
 define kernel_rules
@@ -36,9 +38,10 @@ $(call objects,$1,$(filter %.c,$(call sources,kernel/arch/$1)) kernel/core.c ker
     CFLAGS_FILE += -mgeneral-regs-only
 
 $$(KERNEL_OBJECTS_$1): mk/kernel.mk
-build/$1/kernel.elf: $(call objects,$1,kernel/serve.c)
-build/$1/test-kernel.elf: $(call objects,$1,$(call sources,tests/kernel))
-build/$1/faulty-kernel.elf: $(call objects,$1,kernel/serve.c tests/worker/impatience.c)
+build/$1/kernel.elf: $(call objects,$1,kernel/serve.c kernel/edition/release.c)
+build/$1/development-kernel.elf: $(call objects,$1,kernel/serve.c kernel/edition/development.c)
+build/$1/test-kernel.elf: $(call objects,$1,$(call sources,tests/kernel) kernel/edition/development.c)
+build/$1/faulty-kernel.elf: $(call objects,$1,kernel/serve.c kernel/edition/development.c tests/worker/impatience.c)
 build/$1/faulty-kernel.elf: private KIND_LDFLAGS := --wrap=user_sandbox_init
 
 $(KERNEL_KINDS:%=build/$1/%.elf): $$(KERNEL_OBJECTS_$1) kernel/image.ld
@@ -53,4 +56,4 @@ $(foreach arch,$(ARCHES),$(eval $(call kernel_rules,$(arch))))
 # This runs before the MMU is on, when all memory is device memory and a misaligned access faults.
 $(call objects,aarch64,kernel/memory/map.c kernel/arch/aarch64/mmu.c): CFLAGS_FILE += -mstrict-align
 
-test-system: $(TEST_KERNELS)
+test-system: $(TEST_KERNELS) $(ARCHES:%=build/development-kernel-%)

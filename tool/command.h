@@ -45,10 +45,14 @@ enum flag_id {
     FLAG_KERNEL,
     FLAG_PASSPHRASE_FILE,
     FLAG_PASSPHRASE_ENV,
+    FLAG_SIGN_KEY,
+    FLAG_KEY,
     FLAG_COUNT,
 };
 
-#define FLAG_BIT(id) ((uint64_t)1 << (id))
+typedef unsigned __int128 flag_set;
+
+#define FLAG_BIT(id) ((flag_set)1 << (id))
 
 struct flag {
     const char *name;
@@ -67,8 +71,8 @@ struct command {
     const char *operand; /* NULL if it takes none */
     const char *summary;
     enum exit_code (*run)(struct tool *tool);
-    uint64_t flags;
-    uint64_t required_flags;
+    flag_set flags;
+    flag_set required_flags;
     const char *passes_on; /* what the words after "--" are called, if it passes them to another program */
 };
 
@@ -102,9 +106,11 @@ PRINTF(2, 3) enum exit_code command_misused(struct tool *tool, const char *forma
 
 enum exit_code init_run(struct tool *tool);
 enum exit_code cert_issue_run(struct tool *tool);
+enum exit_code key_create_run(struct tool *tool);
 enum exit_code user_add_run(struct tool *tool);
 enum exit_code config_check_run(struct tool *tool);
 enum exit_code config_pack_run(struct tool *tool);
+enum exit_code config_verify_run(struct tool *tool);
 enum exit_code config_show_run(struct tool *tool);
 enum exit_code config_schema_run(struct tool *tool);
 enum exit_code disk_create_run(struct tool *tool);

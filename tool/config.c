@@ -19,15 +19,6 @@ struct question {
     struct bytes topic;
 };
 
-static void print_fingerprint(const struct config *config)
-{
-    char memory[2 * CONFIG_FINGERPRINT_SIZE + 1];
-    struct writer hex = writer_of(memory, sizeof memory);
-
-    write_hex(&hex, BYTES(config->fingerprint, sizeof config->fingerprint));
-    printf("config: fingerprint %s\n", writer_string(&hex));
-}
-
 static struct writer new_writer(struct tool *tool, size_t capacity)
 {
     return writer_of(tool_alloc(tool, capacity, 1), capacity);
@@ -139,7 +130,7 @@ enum exit_code config_check_run(struct tool *tool)
         return code;
     if (!load_configuration(tool, &loaded))
         return EXIT_FAILED;
-    print_fingerprint(loaded.config);
+    load_print_fingerprint(loaded.config);
     if (asks)
         code = answer(tool, loaded.config, &question);
     load_free(tool, &loaded);
@@ -167,7 +158,7 @@ enum exit_code config_pack_run(struct tool *tool)
         return EXIT_FAILED;
     written = may_replace(tool, path) && files_replace(tool, (struct new_file){path, loaded.blob, MODE_PRIVATE});
     if (written)
-        print_fingerprint(loaded.config);
+        load_print_fingerprint(loaded.config);
     load_free(tool, &loaded);
     return written ? EXIT_DONE : EXIT_FAILED;
 }

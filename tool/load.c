@@ -1,11 +1,13 @@
 #include "tool/load.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 
-#include "config/blob.h"
+#include "config/envelope.h"
 #include "image/pack.h"
 #include "tool/files.h"
 #include "tool/secret.h"
+#include "tool/signing.h"
 
 static struct file_input *file_input_of(struct input *input)
 {
@@ -52,6 +54,19 @@ static struct bytes pack(struct tool *tool, const char *path, struct bytes text)
     return blob;
 }
 
+/* A blob that does not open is left for the decoder to refuse. */
+static bool sign(struct tool *tool, struct bytes *blob)
+{
+    const struct secret_key *key = signing_load_secret(tool, tool_flag(tool, FLAG_SIGN_KEY, ""));
+    char memory[LOG_LINE_MAX];
+    struct writer ignored = writer_of(memory, sizeof memory);
+    struct envelope envelope;
+
+    if (key && envelope_open(*blob, &envelope, &ignored))
+        *blob = tool_require(envelope_sign(&tool->arena, &envelope, key));
+    return key != NULL;
+}
+
 bool load_configuration(struct tool *tool, struct loaded *loaded)
 {
     const char *path = tool->invocation.operand;
@@ -70,7 +85,7 @@ bool load_configuration(struct tool *tool, struct loaded *loaded)
 
     if (!bytes_start_with(loaded->blob, BYTES_OF(CONFIG_MAGIC)))
         loaded->blob = pack(tool, path, loaded->blob);
-    if (loaded->blob.size == 0)
+    if (loaded->blob.size == 0 || (tool_has_flag(tool, FLAG_SIGN_KEY) && !sign(tool, &loaded->blob)))
         return false;
     loaded->config = config_decode(&tool->system.heap, loaded->blob, &error);
     if (!loaded->config)
@@ -81,4 +96,20 @@ bool load_configuration(struct tool *tool, struct loaded *loaded)
 void load_free(struct tool *tool, struct loaded *loaded)
 {
     config_free(&tool->system.heap, loaded->config);
+}
+
+static void print_hex_line(const char *label, struct bytes value)
+{
+    char memory[LOG_LINE_MAX];
+    struct writer hex = writer_of(memory, sizeof memory);
+
+    write_hex(&hex, value);
+    printf("config: %s %s\n", label, writer_string(&hex));
+}
+
+void load_print_fingerprint(const struct config *config)
+{
+    print_hex_line("fingerprint", BYTES(config->fingerprint, sizeof config->fingerprint));
+    if (config->signer.size > 0)
+        print_hex_line("signed by", config->signer);
 }

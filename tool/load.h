@@ -22,6 +22,10 @@ struct loaded {
     struct config *config; /* decoded from the blob, just as the kernel does it */
 };
 
-/* Loads the command's CONFIG: TOML, a blob, or a folder that has a keelmq.toml. On failure it says why. */
+/* Loads the command's CONFIG: TOML, a blob, or a folder that has a keelmq.toml. On failure it says why.
+ * It signs the blob if the command has --sign-key. */
 MUST_USE bool load_configuration(struct tool *tool, struct loaded *loaded);
 void load_free(struct tool *tool, struct loaded *loaded);
+
+/* The line that the broker prints too, and then the signer if there is one. */
+void load_print_fingerprint(const struct config *config);

@@ -3,6 +3,7 @@
 #include "base/order.h"
 #include "base/utf8.h"
 #include "crypto/password.h"
+#include "crypto/signature.h"
 
 #define MESSAGE_MAX  256
 #define QUOTED_MAX   80
@@ -152,6 +153,10 @@ static void check_value(struct config_checker *checker, const struct config_key 
     case CONFIG_PASSWORD_HASH:
         if (password_hash_cost(text) == 0)
             refuse_value(checker, key, value, "this is not a password's hash.");
+        break;
+    case CONFIG_PUBLIC_KEY:
+        if (text.size != SIGNATURE_KEY_SIZE)
+            refuse_value(checker, key, value, "this is no such key.");
         break;
     default:
         if (text.size == 0)

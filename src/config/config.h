@@ -20,6 +20,7 @@
 
 struct bytes_list CONFIG_LIST(struct bytes);
 struct prefix_list CONFIG_LIST(struct prefix);
+struct address_list CONFIG_LIST(struct address);
 
 enum network_mode {
     NETWORK_AUTO,
@@ -177,8 +178,76 @@ struct config_telemetry {
     uint32_t max_size_mib; /* 0: all of its region */
 };
 
+enum boot_entry {
+    BOOT_LIVE,
+    BOOT_INSTALL,
+    BOOT_DIAGNOSTICS,
+    BOOT_DIAG_SERVE,
+};
+
+struct config_boot {
+    enum boot_entry default_entry; /* boot.default */
+    bool development;
+};
+
+enum gpu_mode {
+    GPU_OFF,
+    GPU_AUTO,
+    GPU_ON,
+};
+
+struct config_console {
+    enum gpu_mode virtio_gpu;
+    bool virtio_console;
+    bool virtio_input;
+    bool virtio_vsock;
+};
+
+enum registry_mode {
+    REGISTRY_OPEN,
+    REGISTRY_ALLOWLIST,
+};
+
+struct config_admin {
+    struct bytes control_key; /* an Ed25519 public key's 32 bytes, or empty */
+    uint32_t signature_window_s;
+    uint32_t rollback_s;
+};
+
+struct config_metrics {
+    bool enabled;
+    uint32_t port;
+    struct prefix_list allow_from;
+};
+
+/* Where datagrams go. It is off while the address is none. */
+struct config_collector {
+    struct address address;
+    uint32_t port;
+};
+
+struct config_time {
+    struct address_list servers;
+    uint32_t port;
+    bool allow_public_servers;
+    uint32_t max_step_s;
+    uint32_t poll_interval_s;
+};
+
+enum watchdog_action {
+    WATCHDOG_LOG,
+    WATCHDOG_DROP,
+    WATCHDOG_RESET,
+};
+
+struct config_watchdog {
+    enum watchdog_action action;
+    uint32_t limit_ms;
+};
+
 struct config {
     uint8_t fingerprint[CONFIG_FINGERPRINT_SIZE];
+    struct bytes signer; /* the public key whose signature the blob bears, or empty */
 
     struct {
         enum log_level level;
@@ -192,6 +261,18 @@ struct config {
         struct prefix_list from; /* connections from these must start with a PROXY v2 header */
     } proxy;
 
+    struct {
+        struct bytes target;
+    } install;
+
+    struct {
+        bool balloon;
+    } memory;
+
+    struct {
+        enum registry_mode mode;
+    } registry;
+
     struct config_network network;
     struct config_tls tls;
     struct config_plain plain;
@@ -203,6 +284,14 @@ struct config {
     struct config_limits limits;
     struct config_storage storage;
     struct config_telemetry telemetry;
+    struct config_boot boot;
+    struct config_console console;
+    struct config_admin admin;
+    struct config_metrics metrics;
+    struct config_collector syslog;
+    struct config_collector statsd;
+    struct config_time time;
+    struct config_watchdog watchdog;
 };
 
 /* Decodes and checks a blob, which must outlive the result. Zeros may follow it.

@@ -1,10 +1,6 @@
 #include "base/reader.h"
-#include "config/blob.h"
 #include "config/check.h"
-#include "crypto/digest.h"
-
-#define UPGRADE "Use a newer release of KeelMQ."
-#define REPACK  "Pack it again with `keelmq config pack`."
+#include "config/envelope.h"
 
 struct owned_config {
     struct config config;
@@ -34,7 +30,7 @@ static bool fail_for_memory(struct decoder *decoder)
 
 static bool fail_as_malformed(struct decoder *decoder, const char *what)
 {
-    return fail(decoder, "the configuration has a malformed %s. " REPACK, what);
+    return fail(decoder, "the configuration has a malformed %s. " CONFIG_REPACK, what);
 }
 
 static bool decode_fields(struct decoder *decoder, const struct config_schema *schema, struct bytes fields,
@@ -51,7 +47,7 @@ static bool decode_value(struct decoder *decoder, const struct config_key *key, 
         return reader_finished(&in) || fail_as_malformed(decoder, key->name);
     }
     return config_set_text(key, value, encoded) ||
-           fail(decoder, "%s is \"%.*s\", which this release does not know. " UPGRADE, key->name,
+           fail(decoder, "%s is \"%.*s\", which this release does not know. " CONFIG_UPGRADE, key->name,
                 BYTES_ARG(bytes_first(encoded, UINT8_MAX)));
 }
 
@@ -104,59 +100,13 @@ static bool decode_fields(struct decoder *decoder, const struct config_schema *s
         if (in.failed || tag <= previous_tag)
             return fail_as_malformed(decoder, "list of fields");
         if (!key)
-            return fail(decoder, "the configuration sets %.*s, which this release does not know. " UPGRADE,
+            return fail(decoder, "the configuration sets %.*s, which this release does not know. " CONFIG_UPGRADE,
                         BYTES_ARG(name));
         if (key->list ? !decode_list(decoder, key, encoded, record)
                       : !decode_value(decoder, key, encoded, (uint8_t *)record + key->offset))
             return false;
         previous_tag = tag;
     }
-    return true;
-}
-
-static bool is_all_zero(struct bytes bytes)
-{
-    for (size_t i = 0; i < bytes.size; i++) {
-        if (bytes.data[i] != 0)
-            return false;
-    }
-    return true;
-}
-
-/* Checks all that surrounds the fields, and returns them. */
-static bool open_envelope(struct decoder *decoder, struct bytes blob, struct bytes *fields, uint8_t *fingerprint)
-{
-    struct reader in = reader_of(blob);
-    struct bytes magic = read_bytes(&in, strlen(CONFIG_MAGIC));
-    uint16_t version = read_be16(&in);
-    uint16_t flags = read_be16(&in);
-    struct bytes stored_fingerprint;
-    struct bytes signature;
-
-    if (is_all_zero(blob))
-        return fail(decoder, "there is no configuration.");
-    if (!bytes_equal(magic, BYTES_OF(CONFIG_MAGIC)))
-        return fail(decoder, "this is not a packed configuration. Make one with `keelmq config pack`.");
-    if (!in.failed && version != CONFIG_FORMAT_VERSION)
-        return fail(decoder, "the configuration has format %u, which this release does not know. " UPGRADE, version);
-
-    *fields = read_prefixed32(&in);
-    stored_fingerprint = read_bytes(&in, CONFIG_FINGERPRINT_SIZE);
-    signature = read_prefixed16(&in);
-    if (in.failed)
-        return fail(decoder, "the configuration is cut short. " REPACK);
-    if (!digest_sha256(bytes_first(blob, CONFIG_HEADER_SIZE + fields->size), fingerprint))
-        return fail_for_memory(decoder);
-    if (!bytes_equal(stored_fingerprint, BYTES(fingerprint, CONFIG_FINGERPRINT_SIZE)))
-        return fail(decoder, "the configuration is damaged: it does not match its fingerprint. " REPACK);
-    if (!is_all_zero(read_rest(&in)))
-        return fail(decoder, "the configuration is followed by other data. " REPACK);
-
-    if (flags & CONFIG_FLAG_DEVELOPMENT)
-        return fail(decoder, "the configuration is marked for development, and this is a release. " REPACK);
-    if (flags != 0 || signature.size > 0)
-        return fail(decoder, "the configuration has a %s that this release does not know. " UPGRADE,
-                    flags != 0 ? "flag" : "signature");
     return true;
 }
 
@@ -168,27 +118,28 @@ static void report_first(struct config_checker *checker, const struct config_pro
 }
 
 /* Whatever the encoder would not have written is refused, so no rule of the format is stated twice. */
-static bool check_canonical(struct decoder *decoder, const struct config *config, struct bytes blob)
+static bool check_canonical(struct decoder *decoder, const struct config *config, struct bytes content)
 {
     struct arena scratch = {.heap = decoder->lists->heap};
     struct bytes canonical = config_encode(&scratch, config);
-    bool same = canonical.size > 0 && bytes_start_with(blob, canonical);
+    bool same = bytes_start_with(canonical, content);
 
     arena_clear(&scratch);
     if (scratch.failed)
         return fail_for_memory(decoder);
-    return same || fail(decoder, "the configuration is not in its canonical form. " REPACK);
+    return same || fail(decoder, "the configuration is not in its canonical form. " CONFIG_REPACK);
 }
 
 static bool decode(struct decoder *decoder, struct bytes blob, struct config *config)
 {
-    uint8_t fingerprint[CONFIG_FINGERPRINT_SIZE];
-    struct bytes fields = NO_BYTES;
+    struct envelope envelope;
 
-    if (!open_envelope(decoder, blob, &fields, fingerprint) || !decode_fields(decoder, &config_schema, fields, config))
+    if (!envelope_open(blob, &envelope, decoder->error) ||
+        !decode_fields(decoder, &config_schema, envelope.fields, config))
         return false;
-    memcpy(config->fingerprint, fingerprint, sizeof fingerprint);
-    return config_check(config, &decoder->checker) && check_canonical(decoder, config, blob);
+    memcpy(config->fingerprint, envelope.fingerprint.data, sizeof config->fingerprint);
+    config->signer = envelope.signer;
+    return config_check(config, &decoder->checker) && check_canonical(decoder, config, envelope.content);
 }
 
 struct config *config_decode(struct heap *heap, struct bytes blob, struct writer *error)

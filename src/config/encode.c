@@ -88,7 +88,7 @@ struct bytes config_encode(struct arena *arena, const struct config *config)
         return NO_BYTES;
     write_bytes(&out, BYTES_OF(CONFIG_MAGIC));
     write_be16(&out, CONFIG_FORMAT_VERSION);
-    write_be16(&out, 0); /* flags */
+    write_be16(&out, config->boot.development ? CONFIG_FLAG_DEVELOPMENT : 0);
     write_be32(&out, (uint32_t)length);
     write_fields(&out, &config_schema, config);
     if (!digest_sha256(writer_bytes(&out), fingerprint)) {

@@ -26,6 +26,14 @@ static const char *const plain_auths[] = {
 static const char *const login_roles[] = {[ROLE_DEVICE] = "device", [ROLE_SERVICE] = "service"};
 static const char *const queue_policies[] = {[QUEUE_FULL_DROP] = "drop", [QUEUE_FULL_REFUSE] = "refuse"};
 static const char *const durabilities[] = {[DURABILITY_SYNC] = "sync", [DURABILITY_ASYNC] = "async"};
+static const char *const boot_entries[] = {[BOOT_LIVE] = "live",
+                                           [BOOT_INSTALL] = "install",
+                                           [BOOT_DIAGNOSTICS] = "diagnostics",
+                                           [BOOT_DIAG_SERVE] = "diag-serve"};
+static const char *const gpu_modes[] = {[GPU_OFF] = "off", [GPU_AUTO] = "auto", [GPU_ON] = "on"};
+static const char *const registry_modes[] = {[REGISTRY_OPEN] = "open", [REGISTRY_ALLOWLIST] = "allowlist"};
+static const char *const watchdog_actions[] = {
+    [WATCHDOG_LOG] = "log", [WATCHDOG_DROP] = "drop", [WATCHDOG_RESET] = "reset"};
 
 /* clang-format off */
 static const struct config_key user_keys[] = {
@@ -208,6 +216,70 @@ static const struct config_key keys[] = {
      .help = "How long the telemetry log keeps a publish. 0 is until its space is needed."},
     {KEY(1702, telemetry.max_size_mib), NUMBER(0, 0, UINT32_MAX),
      .help = "The size above which the telemetry log drops its oldest publishes. 0 is all of its share of the disk."},
+
+    {.tag = 1800, .name = "boot.default", .offset = offsetof(struct config, boot.default_entry),
+     CHOICE(BOOT_LIVE, boot_entries),
+     .help = "What the ISO starts when nobody chooses from its menu. An installed disk goes before live."},
+    {KEY(1801, boot.development), BOOLEAN(false),
+     .help = "Mark this configuration as not for production. A release kernel then refuses it."},
+
+    {KEY(1900, install.target), .type = CONFIG_NAME,
+     .help = "The serial number of the disk that the installer may erase without a typed confirmation."},
+
+    {KEY(2000, console.virtio_gpu), CHOICE(GPU_AUTO, gpu_modes),
+     .help = "Whether a virtio-gpu device is the screen. With auto it is, if firmware left no other."},
+    {KEY(2001, console.virtio_console), BOOLEAN(false),
+     .help = "Also write the log to a virtio-console device."},
+    {KEY(2002, console.virtio_input), BOOLEAN(false),
+     .help = "Take keys from a virtio-input keyboard."},
+    {KEY(2003, console.virtio_vsock), BOOLEAN(false),
+     .help = "Let the host read the log and the status over virtio-vsock."},
+
+    {KEY(2100, memory.balloon), BOOLEAN(false),
+     .help = "Let the host take back free memory through a virtio-balloon device."},
+
+    {KEY(2200, registry.mode), CHOICE(REGISTRY_OPEN, registry_modes),
+     .help = "Whether any client that proves who it is gets in, or only operators and those on the allowlist."},
+
+    {KEY(2300, admin.control_key), .type = CONFIG_PUBLIC_KEY,
+     .help = "With this key, a command that changes anything also needs its signature."},
+    {KEY(2301, admin.signature_window_s), NUMBER(60, 5, HOUR_S),
+     .help = "How long such a signature holds."},
+    {KEY(2302, admin.rollback_s), NUMBER(60, 1, HOUR_S),
+     .help = "How long an applied configuration waits for an operator to connect, before it is rolled back."},
+
+    {KEY(2400, metrics.enabled), BOOLEAN(false),
+     .help = "Serve /metrics for Prometheus, and a health check, over HTTP."},
+    {KEY(2401, metrics.port), PORT(9883),
+     .help = "The port of both."},
+    {KEY(2402, metrics.allow_from), LIST(CONFIG_PREFIX),
+     .help = "The networks that may read them. Required with metrics.enabled."},
+
+    {KEY(2500, syslog.address), .type = CONFIG_ADDRESS,
+     .help = "A collector that gets the log as RFC 5424 records, over UDP."},
+    {KEY(2501, syslog.port), PORT(514),
+     .help = "Its port."},
+
+    {KEY(2600, statsd.address), .type = CONFIG_ADDRESS,
+     .help = "A statsd collector that gets the broker's figures, over UDP."},
+    {KEY(2601, statsd.port), PORT(8125),
+     .help = "Its port."},
+
+    {KEY(2700, time.servers), LIST(CONFIG_ADDRESS),
+     .help = "SNTP servers. A majority of them must agree to within a second."},
+    {KEY(2701, time.port), PORT(123),
+     .help = "Their port."},
+    {KEY(2702, time.allow_public_servers), BOOLEAN(false),
+     .help = "Let time.servers name addresses outside private networks."},
+    {KEY(2703, time.max_step_s), NUMBER(HOUR_S, 1, UINT32_MAX),
+     .help = "How far one answer of the servers may move the clock."},
+    {KEY(2704, time.poll_interval_s), NUMBER(1024, 1, DAY_S),
+     .help = "How often they are asked once the clock agrees with them."},
+
+    {KEY(2800, watchdog.action), CHOICE(WATCHDOG_LOG, watchdog_actions),
+     .help = "What follows when a handler holds its core too long: a log line, the end of its connection, or a reset."},
+    {KEY(2801, watchdog.limit_ms), NUMBER(20, 1, 60000),
+     .help = "How long that is. Only time in which the core really ran counts."},
 };
 /* clang-format on */
 

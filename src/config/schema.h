@@ -27,6 +27,7 @@ enum config_type {
     CONFIG_PRIVATE_KEY,
     CONFIG_AUTHORITY,
     CONFIG_CRL,
+    CONFIG_PUBLIC_KEY, /* not DER, but the key's own bytes */
 };
 
 enum config_family {

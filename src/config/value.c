@@ -198,6 +198,7 @@ struct bytes config_get_text(const struct config_key *key, const void *value, st
 static const char *description_of(const struct config_key *key)
 {
     static const char *const addresses[] = {
+        [CONFIG_ANY_FAMILY] = "an IP address, such as \"192.168.1.1\"",
         [CONFIG_IPV4] = "an IPv4 address, such as \"192.0.2.1\"",
         [CONFIG_IPV6] = "an IPv6 address, such as \"fe80::1\"",
     };
@@ -217,6 +218,7 @@ static const char *description_of(const struct config_key *key)
         [CONFIG_PRIVATE_KEY] = "the path of a key file",
         [CONFIG_AUTHORITY] = "the path of a certificate file",
         [CONFIG_CRL] = "the path of a CRL file",
+        [CONFIG_PUBLIC_KEY] = "the path of an Ed25519 public key",
     };
 
     if (key->type == CONFIG_ADDRESS)

@@ -1,4 +1,4 @@
-#include "config/blob.h"
+#include "config/envelope.h"
 #include "crypto/digest.h"
 #include "tests/unit/support/fake_env.h"
 #include "tests/unit/support/test.h"
@@ -195,7 +195,7 @@ TEST(what_is_newer_is_refused_by_name)
     assert_refused(blob_of(BYTES_OF(REQUIRED "\x00\xcc\x0aplain.auth\0\0\0\5token")), "plain.auth is \"token\"");
     size = blob_of(BYTES_OF(REQUIRED)).size;
     memory[11] = CONFIG_FLAG_DEVELOPMENT;
-    assert_refused(seal(size), "marked for development");
+    assert_refused(seal(size), "canonical"); /* the flag goes with boot.development */
     memory[11] = 2;
     assert_refused(seal(size), "has a flag");
     memory[9] = 2;
@@ -216,6 +216,75 @@ TEST(every_cut_and_every_changed_bit_is_refused)
         memory[bit / 8] ^= 1 << bit % 8;
         assert_null(decode(BYTES(memory, blob.size)));
     }
+    finish();
+}
+
+TEST(the_development_key_sets_the_flag)
+{
+    size_t size = blob_of(BYTES_OF(REQUIRED "\x07\x09\x10"
+                                            "boot.development\0\0\0\1\1"))
+                      .size;
+    struct config *config;
+
+    start();
+    assert_refused(BYTES(memory, size), "canonical");
+    memory[11] = CONFIG_FLAG_DEVELOPMENT;
+    config = decode(seal(size));
+    assert_true(config && config->boot.development);
+    config_free(fake.env.heap, config);
+    finish();
+}
+
+static struct bytes signed_blob(struct bytes blob, uint8_t seed)
+{
+    struct writer error = writer_of(reason, sizeof reason);
+    struct envelope envelope;
+
+    require(envelope_open(blob, &envelope, &error));
+    return envelope_sign(&arena, &envelope, &(struct secret_key){{seed}});
+}
+
+TEST(a_signature_names_its_key_and_keeps_the_fingerprint)
+{
+    struct writer error = writer_of(reason, sizeof reason);
+    struct public_key second;
+    struct config *bare, *resigned;
+
+    start();
+    require(signature_public_key(&(struct secret_key){{2}}, &second));
+    bare = decode(blob_of(BYTES_OF(REQUIRED)));
+    resigned = decode(signed_blob(signed_blob(blob_of(BYTES_OF(REQUIRED)), 1), 2));
+    require(bare && resigned);
+    assert_memory_equal(bare->fingerprint, resigned->fingerprint, CONFIG_FINGERPRINT_SIZE);
+    assert_bytes_equal(resigned->signer, BYTES(second.bytes, sizeof second.bytes));
+
+    assert_true(envelope_check_signer(bare->signer, NO_BYTES, &error));
+    assert_true(envelope_check_signer(resigned->signer, resigned->signer, &error));
+    assert_false(envelope_check_signer(bare->signer, resigned->signer, &error));
+    assert_false(envelope_check_signer(BYTES(bare->fingerprint, SIGNATURE_KEY_SIZE), resigned->signer, &error));
+    config_free(fake.env.heap, bare);
+    config_free(fake.env.heap, resigned);
+    finish();
+}
+
+TEST(a_signed_blob_that_is_cut_or_altered_is_refused)
+{
+    size_t bare_size = blob_of(BYTES_OF(REQUIRED)).size;
+    struct bytes blob;
+
+    start();
+    blob = signed_blob(BYTES(memory, bare_size), 1);
+    for (size_t i = 0; i < blob.size; i++) {
+        assert_null(decode(bytes_first(blob, i)));
+        bytes_copy(memory, blob);
+        memory[i] ^= 1;
+        assert_null(decode(BYTES(memory, blob.size)));
+    }
+
+    bytes_copy(memory, blob);
+    memory[bare_size - TRAILER_SIZE - 1] = 'B'; /* another CA, under a right fingerprint */
+    seal(bare_size);
+    assert_refused(BYTES(memory, blob.size), "signature is wrong");
     finish();
 }
 

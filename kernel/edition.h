@@ -1,0 +1,7 @@
+/* What sets build/development-kernel-ARCH apart from a release kernel. */
+#pragma once
+
+#include "config/config.h"
+
+/* False, with the reason, for a configuration that this kernel must not run or install. */
+MUST_USE bool edition_accepts(const struct config *config, struct writer *reason);
