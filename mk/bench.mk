@@ -1,6 +1,21 @@
 # Benchmarks. Each prints a table; `--help` in its ARGS lists its options.
 
-.PHONY: bench-goodput bench-storm
+.PHONY: bench bench-native bench-guest bench-goodput bench-storm
+
+PACKAGES_bench := $(qemu_$(HOST_ARCH)) mosquitto mosquitto-clients iproute2 lz4
+
+BENCH_NEEDS_native := build/keelmq build/packages/bench
+BENCH_NEEDS_guest := $(BENCH_NEEDS_native) build/kernel-$(HOST_ARCH)
+
+# BENCH_ARGS='--peer /opt/flashmq' adds a broker, and '--rows pairs qos1 --rounds 1' makes a view brief.
+bench: $(BENCH_NEEDS_guest) ## compare with other brokers, and write docs/performance.md
+	$(PYTHON) -m bench.compare $(BENCH_ARGS)
+
+bench-native: $(BENCH_NEEDS_native) ## only `keelmq serve` beside its peers
+bench-guest: $(BENCH_NEEDS_guest) ## only the kernel beside Linux with Mosquitto
+
+bench-native bench-guest:
+	$(PYTHON) -m bench.compare --view $(@:bench-%=%) $(BENCH_ARGS)
 
 # GOODPUT_ARGS='--arch x86_64' measures a guest.
 bench-goodput: build/keelmq $(KERNELS) build/packages/test ## measure TCP goodput over a lossy link, beside Linux's
@@ -8,3 +23,5 @@ bench-goodput: build/keelmq $(KERNELS) build/packages/test ## measure TCP goodpu
 
 bench-storm: build/keelmq $(KERNELS) build/packages/test ## measure the rate of handshakes as the crowd grows
 	$(PYTHON) -m bench.storm $(STORM_ARGS)
+
+build/asan/tests/unit/bench/test_counting: $(call objects,asan,tool/bench/tally.c tool/bench/histogram.c)

@@ -47,6 +47,24 @@ enum flag_id {
     FLAG_PASSPHRASE_ENV,
     FLAG_SIGN_KEY,
     FLAG_KEY,
+    FLAG_BENCH_HOST,
+    FLAG_BENCH_PORT,
+    FLAG_BENCH_PLAIN,
+    FLAG_BENCH_CERT,
+    FLAG_BENCH_USER,
+    FLAG_BENCH_MQTT,
+    FLAG_BENCH_CLIENTS,
+    FLAG_BENCH_COUNT,
+    FLAG_BENCH_SECONDS,
+    FLAG_BENCH_QOS,
+    FLAG_BENCH_PAYLOAD,
+    FLAG_BENCH_WINDOW,
+    FLAG_BENCH_UNBATCHED,
+    FLAG_BENCH_RATE,
+    FLAG_BENCH_RESUME,
+    FLAG_BENCH_SUBSCRIPTION,
+    FLAG_BENCH_TIMEOUT,
+    FLAG_BENCH_PID,
     FLAG_COUNT,
 };
 
@@ -122,3 +140,4 @@ enum exit_code disk_import_run(struct tool *tool);
 enum exit_code disk_migrate_run(struct tool *tool);
 enum exit_code serve_command_run(struct tool *tool);
 enum exit_code vm_run(struct tool *tool);
+enum exit_code bench_run(struct tool *tool);

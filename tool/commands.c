@@ -1,15 +1,19 @@
 #include "store/offline.h"
+#include "tool/bench/plan.h"
 #include "tool/command.h"
 
 #define WITH(name)      FLAG_BIT(FLAG_##name)
 #define WITH_PASSPHRASE (WITH(PASSPHRASE_FILE) | WITH(PASSPHRASE_ENV))
 #define WITH_SHAPE      (WITH(SIZE) | WITH(SECTOR_SIZE) | WITH(TELEMETRY_SHARES))
+#define WITH_BENCH      (2 * WITH(BENCH_PID) - WITH(BENCH_HOST)) /* those two, and all between them */
 
 static const char *const architectures[] = {"x86_64", "aarch64", NULL};
 static const char *const disk_devices[] = {"virtio-blk", "virtio-scsi", NULL};
 static const char *const login_roles[] = {"device", "service", NULL};
 static const char *const sector_sizes[] = {"512", "4096", NULL};
 static const char *const export_formats[] = {"sqlite", "jsonl", "csv", NULL};
+static const char *const mqtt_versions[] = {"5", "3.1.1", NULL};
+static const char *const qos_levels[] = {"0", "1", "2", NULL};
 
 const struct flag flags[FLAG_COUNT] = {
     [FLAG_HOST] = {"--host", "NAME",
@@ -59,6 +63,40 @@ const struct flag flags[FLAG_COUNT] = {
     [FLAG_PASSPHRASE_ENV] = {"--passphrase-env", "VARIABLE", .help = "this environment variable holds that passphrase"},
     [FLAG_SIGN_KEY] = {"--sign-key", "FILE", .help = "sign the configuration with this Ed25519 private key"},
     [FLAG_KEY] = {"--key", "FILE", .help = "the Ed25519 public key that must have signed it"},
+    [FLAG_BENCH_HOST] = {"--host", "NAME", .help = "the broker, as its certificate names it (default: 127.0.0.1)"},
+    [FLAG_BENCH_PORT] = {"--port", "N", .help = "its port (default: 8883, or 1883 with --plain)", .min = 1,
+                         .max = 65535},
+    [FLAG_BENCH_PLAIN] = {"--plain", NULL, .help = "connect without TLS"},
+    [FLAG_BENCH_CERT] = {"--cert", "NAME",
+                         .help = "all use NAME.pem (default: service; for handshakes and idle, one each, from ca.key)"},
+    [FLAG_BENCH_USER] = {"--user", "NAME", .help = "log in; the password comes from the terminal or standard input"},
+    [FLAG_BENCH_MQTT] = {"--mqtt", "VERSION", .help = "5 (default) or 3.1.1", .choices = mqtt_versions},
+    [FLAG_BENCH_CLIENTS] =
+        {"--clients", "N",
+         .help = "pairs (16; for latency 1), a fan's width (100), handshakes at a time (16), or idle ones (1000)",
+         .min = 1, .max = 100000},
+    [FLAG_BENCH_COUNT] = {"--count", "N",
+                          .help = "messages from each publisher; for handshakes, connections (default: 1000)", .min = 1,
+                          .max = 4000000000},
+    [FLAG_BENCH_SECONDS] = {"--seconds", "N", .help = "how long to publish, or to stay idle (default: 5)", .max = 3600},
+    [FLAG_BENCH_QOS] = {"--qos", "QOS", .help = "0 (default), 1 or 2", .choices = qos_levels},
+    [FLAG_BENCH_PAYLOAD] = {"--payload", "BYTES", .help = "the size of each message (default: 64)",
+                            .min = PLAN_PAYLOAD_MIN, .max = 64 * MIB},
+    [FLAG_BENCH_WINDOW] = {"--window", "N",
+                           .help = "messages that a publisher may be ahead of its subscribers (default: 512)", .min = 1,
+                           .max = 65535},
+    [FLAG_BENCH_UNBATCHED] = {"--unbatched", NULL, .help = "give each packet a TLS record of its own, as devices do"},
+    [FLAG_BENCH_RATE] = {"--rate", "N",
+                         .help = "for latency: messages a second, of all publishers together (default: 10000)",
+                         .min = 1, .max = 10000000},
+    [FLAG_BENCH_RESUME] = {"--resume", NULL, .help = "for handshakes: resume TLS sessions with their tickets"},
+    [FLAG_BENCH_SUBSCRIPTION] = {"--subscription", NULL,
+                                 .help = "for idle: each connection subscribes to a topic of its own"},
+    [FLAG_BENCH_TIMEOUT] = {"--timeout", "SECONDS",
+                            .help = "give up on a broker that is silent for so long (default: 10)", .min = 1,
+                            .max = 3600},
+    [FLAG_BENCH_PID] = {"--pid", "PID", .help = "the broker's process, to report its CPU and memory", .min = 1,
+                        .max = 4194304},
 };
 
 const struct command commands[] = {
@@ -97,6 +135,8 @@ const struct command commands[] = {
      .passes_on = "QEMU-ARGUMENTS"},
     {"serve", "CONFIG", "Run the broker as a Linux process", serve_command_run,
      .flags = WITH(THREADS) | WITH(BIND) | WITH(TAP) | WITH(MEM) | WITH(DISK) | WITH_PASSPHRASE},
+    {"bench", "LOAD", "Load any broker: flow, pairs, fan-out, fan-in, latency, handshakes or idle", bench_run,
+     .flags = WITH(DIR) | WITH(JSON) | WITH_PASSPHRASE | WITH_BENCH},
 };
 
 const size_t command_count = ARRAY_SIZE(commands);

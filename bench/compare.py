@@ -1,0 +1,167 @@
+"""KeelMQ beside its peers: natively, as a guest, and in memory. docs/performance.md has the method.
+
+A view that is run in full, with all of its rows, peers and rounds, replaces its figures on that page.
+"""
+
+import argparse
+import contextlib
+import os
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from . import guests, peers, results, rows
+from .results import Results
+from .rig import BROKER, BUILD
+from .rows import Row, Sample
+
+PAGE = BUILD.parent / "docs/performance.md"
+CHART = PAGE.with_suffix(".svg")
+MOSQUITTO = Path("/usr/sbin/mosquitto")
+IN_MEMORY = BUILD / "host/bench/in_memory"
+
+VIEWS = ("native", "guest", "memory")
+ROUNDS = 3
+NATIVE_ROWS = (*rows.MESSAGE_ROWS, *rows.LATENCY_ROWS, *rows.HANDSHAKE_ROWS, rows.IDLE_ROW)
+GUEST_ROWS = (*rows.MESSAGE_ROWS, *rows.HANDSHAKE_ROWS, guests.BOOT_ROW, *guests.IDLE_ROWS)
+NATIVE_SECONDS, GUEST_SECONDS = 1, 2
+NATIVE_CONNECTIONS_PER_S, GUEST_CONNECTIONS_PER_S = 400, 50
+
+
+def chosen(all_rows: Iterable[Row], arguments: argparse.Namespace) -> list[Row]:
+    return [row for row in all_rows if not arguments.rows or row.name in arguments.rows]
+
+
+def take_turns(table: Results, row: Row, rounds: int, measure: Callable[[int, Row], Sample]) -> None:
+    """Each round starts with another broker, so that none always follows the same one."""
+    for turn in range(rounds):
+        for step in range(len(table.names)):
+            column = (turn + step) % len(table.names)
+            table.add(row, column, measure(column, row))
+    print(table.line(row), flush=True)
+
+
+def run_native(folder: Path, arguments: argparse.Namespace) -> str:
+    paths = [BUILD / "keelmq", *([] if arguments.no_mosquitto else [MOSQUITTO])]
+    brokers = [*(peers.parse_peer(str(path)) for path in paths), *arguments.peer]
+    table = Results("Broker CPU for each delivery, unless it says otherwise", [broker.name for broker in brokers])
+    seconds = arguments.seconds or NATIVE_SECONDS
+
+    def measure(column: int, row: Row) -> Sample:
+        with brokers[column].running(folder) as target:
+            return rows.measure(target, row, seconds, seconds * NATIVE_CONNECTIONS_PER_S)
+
+    print(table.header(), flush=True)
+    for row in chosen(NATIVE_ROWS, arguments):
+        take_turns(table, row, arguments.rounds, measure)
+    if is_in_full(arguments):
+        CHART.write_text(results.chart(table, [*rows.MESSAGE_ROWS, *rows.HANDSHAKE_ROWS]))
+    return f"![The table below as bars]({CHART.name})\n\n{table.table()}"
+
+
+def run_guest(folder: Path, arguments: argparse.Namespace) -> str:
+    images = [guests.our_image(folder, "KeelMQ", BUILD / f"kernel-{guests.ARCH}"),
+              *(guests.our_image(folder, kernel.name, kernel) for kernel in arguments.kernel),
+              *([] if arguments.no_mosquitto else [guests.linux_image(folder, MOSQUITTO)])]
+    table = Results("QEMU's CPU for each delivery, unless it says otherwise", [image.name for image in images])
+    seconds = arguments.seconds or GUEST_SECONDS
+    running: dict[int, guests.Guest] = {}
+
+    def measure(column: int, row: Row) -> Sample:
+        if row == guests.BOOT_ROW or row in guests.IDLE_ROWS:
+            with guests.booted(images[column], folder) as guest:
+                return Sample(guest.boot_ms) if row == guests.BOOT_ROW else guest.measure_idle(row)
+        if column not in running:
+            running[column] = stack.enter_context(guests.booted(images[column], folder))
+        return rows.measure(running[column].target, row, seconds, seconds * GUEST_CONNECTIONS_PER_S)
+
+    print(table.header(), flush=True)
+    with contextlib.ExitStack() as stack:
+        for row in chosen(GUEST_ROWS, arguments):
+            take_turns(table, row, 1 if row in guests.IDLE_ROWS else arguments.rounds, measure)
+    return f"{'With KVM' if guests.has_kvm() else 'Emulated, so only the ratios count'}.\n\n{table.table()}"
+
+
+def run_memory(_: Path, arguments: argparse.Namespace) -> str:
+    lines = []
+    with subprocess.Popen([*peers.pinned(rows.BROKER_CORE), IN_MEMORY, *(arguments.rows or [])], stdout=subprocess.PIPE,
+                          text=True) as program:
+        for line in program.stdout or []:
+            print(line, end="", flush=True)
+            lines.append(line)
+    if program.returncode != 0:
+        raise OSError(f"{IN_MEMORY.name} ended with status {program.returncode}")
+    return "".join(lines).strip()
+
+
+def is_in_full(arguments: argparse.Namespace) -> bool:
+    return not (arguments.rows or arguments.seconds or arguments.no_mosquitto or arguments.rounds < ROUNDS)
+
+
+def describe_machine() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return (f"Measured on {model[1] if model else guests.ARCH}, {len(os.sched_getaffinity(0))} cores, "
+            f"with a load average of {os.getloadavg()[0]:.1f} at the start.")
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = list(dict.fromkeys(row.name for row in (*NATIVE_ROWS, *GUEST_ROWS)))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--view", choices=VIEWS, help="only this one")
+    parser.add_argument("--rows", nargs="+", metavar="ROW",
+                        help=f"with --view, only these: {', '.join(names)}; `{IN_MEMORY.name} --help` lists its own")
+    parser.add_argument("--peer", action="append", default=[], help=f"another native broker: {peers.PEER_FORMS}")
+    parser.add_argument("--kernel", action="append", default=[], type=Path, help="another KeelMQ kernel, as a peer")
+    parser.add_argument("--no-mosquitto", action="store_true", help="leave Mosquitto out")
+    parser.add_argument("--dir", type=Path, help="a folder made by `keelmq init`, for its certificates")
+    parser.add_argument("--seconds", type=int, help="of each run")
+    parser.add_argument("--rounds", type=int, default=ROUNDS, help="of which the median is taken")
+    arguments = parser.parse_args()
+
+    known = [row.name for row in (NATIVE_ROWS if arguments.view == "native" else GUEST_ROWS)]
+    if arguments.rows and not arguments.view:
+        parser.error("--rows needs a --view")
+    if arguments.view != "memory" and not set(arguments.rows or []) <= set(known):
+        parser.error(f"the rows of that view are {', '.join(known)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds takes a number above 0")
+    try:
+        arguments.peer = [peers.parse_peer(text) for text in arguments.peer]
+    except ValueError as error:
+        parser.error(str(error))
+    return arguments
+
+
+def prepare_folder(folder: Path, source: Path | None) -> None:
+    if source:
+        for file in [*source.glob("*.pem"), *source.glob("*.key")]:
+            (folder / file.name).symlink_to(file.absolute())
+    else:
+        subprocess.run([BUILD / "keelmq", "init", folder, "--host", peers.LOOPBACK, "--host", BROKER], check=True,
+                       stdout=subprocess.DEVNULL)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    machine = describe_machine()
+    with tempfile.TemporaryDirectory() as temporary:
+        prepare_folder(Path(temporary), arguments.dir)
+        for view, run in zip(VIEWS, (run_native, run_guest, run_memory)):
+            if arguments.view in (None, view):
+                print(f"\n{view}:\n")
+                text = run(Path(temporary), arguments)
+                if is_in_full(arguments):
+                    results.replace_section(PAGE, view, f"{machine}\n\n{text}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (OSError, subprocess.SubprocessError) as failure:
+        sys.exit(f"bench: {failure}")
