@@ -1,8 +1,10 @@
 # The program that each kernel carries for user mode: build/ARCH/KERNEL-program.elf, beside build/ARCH/KERNEL.elf.
 
+WORKER_KINDS := $(filter-out test-kernel,$(KERNEL_KINDS))
+
 define sandbox_rules
-build/$1/kernel-program.elf build/$1/faulty-kernel-program.elf: $(call objects,$1,$(WORKER_SOURCES))
-build/$1/kernel-program.elf build/$1/faulty-kernel-program.elf: PROGRAM_LIBRARIES := $(call worker_libraries,$1)
+$(WORKER_KINDS:%=build/$1/%-program.elf): $(call objects,$1,$(WORKER_SOURCES))
+$(WORKER_KINDS:%=build/$1/%-program.elf): PROGRAM_LIBRARIES := $(call worker_libraries,$1)
 
 build/$1/faulty-kernel-program.elf: $(call objects,$1,$(WORKER_FAULT_SOURCES))
 build/$1/faulty-kernel-program.elf: PROGRAM_LDFLAGS := $(WORKER_FAULT_LDFLAGS)
