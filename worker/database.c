@@ -255,7 +255,7 @@ int database_check(void)
 
 int database_checkpoint(void)
 {
-    int result = checked(database, sqlite3_wal_checkpoint_v2(database, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL));
+    int result = checked(database, sqlite3_wal_checkpoint_v2(database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL));
 
     if (result == SQLITE_OK)
         committed.wal_pages = 0;

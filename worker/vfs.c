@@ -298,15 +298,6 @@ static int file_write(sqlite3_file *base, const void *from, int size, sqlite3_in
     return result;
 }
 
-static int file_truncate(sqlite3_file *base, sqlite3_int64 size)
-{
-    struct file *file = (struct file *)base;
-
-    if (file->kind != FILE_WAL)
-        file->size = MIN((uint64_t)size, file->capacity);
-    return SQLITE_OK;
-}
-
 static int file_sync(sqlite3_file *base, int flags)
 {
     int result = vfs_drain();
@@ -314,6 +305,29 @@ static int file_sync(sqlite3_file *base, int flags)
     (void)base;
     (void)flags;
     return result == SQLITE_OK ? result_of(call_flush()) : result;
+}
+
+/* A WAL that has been checkpointed loses its header. Were it kept and then damaged, recovery would lay the frames
+ * before the damage over the newer pages that the database has. */
+static int empty_wal(sqlite3_file *base)
+{
+    static const uint8_t no_header[WAL_HEADER_SIZE];
+    int result = read_block(FILE_WAL, 0);
+
+    if (result == SQLITE_IOERR_DATA || (result == SQLITE_OK && memcmp(window->read, no_header, sizeof no_header) == 0))
+        return SQLITE_OK;
+    result = write_wal_header(no_header);
+    return result == SQLITE_OK ? file_sync(base, 0) : result;
+}
+
+static int file_truncate(sqlite3_file *base, sqlite3_int64 size)
+{
+    struct file *file = (struct file *)base;
+
+    if (file->kind == FILE_WAL)
+        return size == 0 ? empty_wal(base) : SQLITE_OK;
+    file->size = MIN((uint64_t)size, file->capacity);
+    return SQLITE_OK;
 }
 
 static int file_size(sqlite3_file *base, sqlite3_int64 *size)

@@ -104,8 +104,10 @@ static bool needs_backup(const struct store *store)
     bool has_changed = newest_backup(store)->pages == 0 || newest_backup(store)->commits != store->volume.commits;
 
     /* Restoring a backup of nothing would only hide the loss of everything. */
+    bool is_worth_keeping = store->volume.commits > 0 && store->volume.super.database_state != DATABASE_SUSPECT;
+
     return database_is_backing_up(&store->database) ||
-           (store->config->storage.backup_interval_s > 0 && has_changed && store->volume.commits > 0);
+           (store->config->storage.backup_interval_s > 0 && has_changed && is_worth_keeping);
 }
 
 static enum outcome back_up(struct store *store)

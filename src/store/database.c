@@ -291,6 +291,10 @@ static enum outcome step_backup(struct database *database)
         return database->unflushed_steps < BACKUP_STEPS_PER_FLUSH ? copy_some(database)
                                                                   : io_outcome(volume_flush(volume));
     case BACKUP_ENTER:
+        if (volume->super.database_state == DATABASE_SUSPECT) { /* The copy may have the same damage. */
+            database->backup_stage = BACKUP_NONE;
+            return OUTCOME_OK;
+        }
         if (volume->unflushed)
             return io_outcome(volume_flush(volume));
         database->backup_stage = BACKUP_MIRROR_ENTRY;

@@ -24,13 +24,11 @@ static void add_messages(int64_t first, int64_t last)
     }
 }
 
-/* A boot copies the WAL into the database. Until the next commit replaces it, it would mend any page in it. */
+/* A boot copies the WAL into the database. */
 static void boot_and_spend_the_wal(void)
 {
     require(bed_boot(&bed));
     store_describe(bed.store, &disk);
-    model_disk_poke(&model, bed_position(&disk, REGION_WAL, 0), BYTES_OF("spent"));
-    require(bed_boot(&bed));
 }
 
 /* Ten messages, in the database's own region. */
@@ -330,6 +328,38 @@ TEST(a_broken_structure_under_sound_checksums_is_restored_at_the_boot_after_it_i
     assert_true(fake_env_logged(&bed.fake, "RESTORING"));
     assert_int_equal(bed_count(&bed, TABLE_MESSAGES), 10);
     end();
+}
+
+TEST(a_suspect_database_replaces_no_backup)
+{
+    struct store_description after;
+
+    begin();
+    bed_run_for_s(&bed, 61);
+    add_messages(11, 12);
+    boot_and_spend_the_wal();
+    flip(REGION_DATABASE, last_page() + 2000);
+    assert_int_equal(bed_count(&bed, TABLE_MESSAGES), UINT64_MAX);
+    flip(REGION_DATABASE, last_page() + 2000); /* so that only the suspicion can stop a copy */
+
+    bed.config.storage.scrub_kib_per_s = 0;
+    bed_run_for_s(&bed, 3600 + 90);
+    store_describe(bed.store, &after);
+    for (size_t slot = 0; slot < STORE_BACKUPS; slot++)
+        assert_int_equal(after.backups[slot].commits, disk.backups[slot].commits);
+    end();
+}
+
+TEST(damage_to_a_wal_that_was_checkpointed_brings_back_no_old_page)
+{
+    for (uint64_t frame = 1; frame < 40; frame += 3) {
+        begin();
+        flip(REGION_WAL, frame * PAGE_SIZE + 500);
+        require(bed_boot(&bed));
+        assert_int_equal(bed.status.damage_found, 0);
+        assert_int_equal(bed_count(&bed, TABLE_MESSAGES), 10);
+        end();
+    }
 }
 
 TEST(a_damaged_wal_is_not_taken_for_a_short_one)
