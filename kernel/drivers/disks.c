@@ -47,11 +47,18 @@ static bool consider(struct search *search, struct virtio_disk *disk)
     return false;
 }
 
+/* Returns false. */
+static bool give_up_on(struct search *search, const struct virtio_device *device)
+{
+    search->unread = device->name;
+    return false;
+}
+
 static bool search_blk(struct search *search, struct controller *controller, struct virtio_device *device)
 {
     controller->requests = &controller->blk.requests;
     if (!virtio_blk_init(&controller->blk, device, search->disks->waiter))
-        return false;
+        return give_up_on(search, device);
     if (consider(search, &controller->blk.disk))
         return true;
     virtio_blk_clear(&controller->blk);
@@ -67,7 +74,7 @@ static bool search_scsi(struct search *search, struct controller *controller, st
 
     controller->requests = &controller->scsi.requests;
     if (!virtio_scsi_init(&controller->scsi, device, search->disks->waiter))
-        return false;
+        return give_up_on(search, device);
 
     count = virtio_scsi_scan(&controller->scsi, units, &whole);
     for (unsigned index = 0; index < count; index++) {
@@ -92,7 +99,7 @@ static void search_device(struct search *search, struct virtio_device *device)
     device->env = disks->env;
     if (!controller) {
         virtio_reject(device, "out of memory");
-        search->unread = device->name;
+        give_up_on(search, device);
         return;
     }
     list_append(&disks->controllers, &controller->link);

@@ -11,6 +11,7 @@ import subprocess
 import pytest
 
 from harness import DEADLINE_S, OPEN_PLAIN, Broker, Target, keelmq
+from harness.disks import Disk
 
 MIB = 1 << 20
 SIZE = 128 * MIB
@@ -153,6 +154,16 @@ def check_refusal(folder, arguments, reason):
             Broker.start(X86_64, folder, arguments=["--", *arguments], ready=REFUSAL + reason)) as guest:
         assert guest.wait() == 1
     assert "KEELMQ READY" not in guest.output
+
+
+def test_a_newer_disk_is_refused_by_name(folder):
+    Disk.create(folder / "disk").set_version(9)
+    check_refusal(folder, attach(folder / "disk", "virtio-blk-pci"), "virtio-blk .*version 9")
+
+
+def test_a_disk_whose_controller_cannot_be_driven_is_refused(folder):
+    disk = attach(create(folder / "disk"), "virtio-blk-pci,logical_block_size=32768,physical_block_size=32768")
+    check_refusal(folder, disk, "a disk on .* cannot be read")
 
 
 def test_two_disks_of_ours_are_refused(folder):
