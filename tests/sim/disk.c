@@ -3,7 +3,8 @@
 #include "tests/sim/world.h"
 #include "tests/unit/store/bed.h"
 
-#define MAX_FLUSH_US 20000
+#define MAX_FLUSH_US  20000
+#define DAMAGED_PAGES 32
 
 static struct sim_disk *of_disk(struct disk *disk)
 {
@@ -150,10 +151,17 @@ void sim_disk_turn(struct sim_disk *disk)
     disk->is_busy = false;
 }
 
-bool sim_disk_has_backup(const struct sim_disk *disk)
+struct store_description sim_disk_describe(const struct sim_disk *disk)
 {
     struct store_description description;
 
     store_describe(disk->store, &description);
-    return description.backups[0].pages > 0 || description.backups[1].pages > 0;
+    return description;
+}
+
+/* Many pages, since the WAL replaces some. */
+void sim_disk_damage_database(struct sim_disk *disk)
+{
+    for (uint64_t page = 0; page < DAMAGED_PAGES; page++)
+        model_disk_flip_bit(&disk->model, disk->database_start + page * disk->disk.physical_size);
 }

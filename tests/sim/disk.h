@@ -43,7 +43,10 @@ void sim_disk_close(struct sim_disk *disk);
 
 void sim_disk_cut_power(struct sim_disk *disk);
 void sim_disk_turn(struct sim_disk *disk);
-bool sim_disk_has_backup(const struct sim_disk *disk);
+struct store_description sim_disk_describe(const struct sim_disk *disk);
+
+/* Behind the store's back. */
+void sim_disk_damage_database(struct sim_disk *disk);
 
 static inline struct instant sim_disk_next_turn(const struct sim_disk *disk)
 {

@@ -1,10 +1,12 @@
 /* Cuts the power of a durable node under a fleet, and demands all that was acknowledged.
  *
- * A run formats a blank disk, and goes on through commits, a checkpoint and a backup. It is made once to count
- * the disk's steps, and then again for each step that is cut: a sample of them, or all with KEELMQ_SIM_COUNT.
+ * A run formats a blank disk, and goes on through commits, growth, a checkpoint and a backup. It is made once to
+ * count the disk's steps, and then again for each step that is cut: a sample of them, or all with KEELMQ_SIM_COUNT.
+ * Another run does the same for a restore.
  *
  *     KEELMQ_SIM_STEP=123 KEELMQ_TEST_LOG=1 build/asan/tests/sim/test_power
  */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "tests/sim/fleet.h"
@@ -18,6 +20,10 @@
 #define RECOVERY_S    600
 #define IN_FLIGHT     4 /* so few that the commits fill the WAL */
 #define ABSENCE_MS    1500
+#define GROWN_SIZE    (2 * (uint64_t)STORE_DISK_SIZE_MIN)
+
+#define RESTORED_MESSAGES 12 /* from each client */
+#define QUIET_S           3
 
 /* With SWEPT_SEED, it comes while the client that reads nothing is owed messages. */
 #define STEP_IN_ABSENCE 100
@@ -55,9 +61,16 @@ static bool has_delivered_all(void)
     return fleet_has_delivered_all();
 }
 
-static bool has_backup(void)
+static uint64_t commits_backed_up(void)
 {
-    return !disk.has_no_power && sim_disk_has_backup(&disk);
+    struct store_description description = sim_disk_describe(&disk);
+
+    return MAX(description.backups[0].commits, description.backups[1].commits);
+}
+
+static bool has_grown_and_backed_up(void)
+{
+    return !disk.has_no_power && commits_backed_up() > 0 && sim_disk_describe(&disk).partition_size > GROWN_SIZE / 2;
 }
 
 static bool last_has_all_retained(void)
@@ -97,8 +110,9 @@ static const char *exchange(bool with_faults)
     for (unsigned i = 0; i < fleet.client_count; i++)
         fleet.clients[i].message_count = SIM_MAX_MESSAGES;
     fleet.clients[1].reads_again_at = instant_plus_ms(world_now(&fleet.world), ABSENCE_MS);
+    disk.model.size = GROWN_SIZE;
     broken = run_phase(with_faults, has_delivered_all, LOST);
-    return broken ? broken : run_phase(false, has_backup, "no backup was made");
+    return broken ? broken : run_phase(false, has_grown_and_backed_up, "the disk did not grow, or has no backup");
 }
 
 /* After one more cut, a newcomer must find the retained messages, and the others must be given nothing again. */
@@ -134,13 +148,18 @@ static uint64_t count_steps(void)
     return steps;
 }
 
+static void plan_cut(uint64_t step)
+{
+    disk.cut_at_step = step;
+    disk.cut_seed = step % 4 < 2 ? step % 4 : step;
+}
+
 static void cut_at(uint64_t step)
 {
     const char *broken;
 
     start(SWEPT_SEED);
-    disk.cut_at_step = step;
-    disk.cut_seed = step % 4 < 2 ? step % 4 : step;
+    plan_cut(step);
     broken = run(false);
     if (broken)
         fail_msg("after a cut at step %llu, %s", (unsigned long long)step, broken);
@@ -158,6 +177,56 @@ TEST(a_cut_at_any_step_loses_nothing_and_repeats_no_qos_2_message)
     for (uint64_t step = 1; step <= steps; step++) {
         if (only > 0 ? step == only : (steps - step) % stride == 0)
             cut_at(step);
+    }
+}
+
+/* A restore loses what came after the backup, so the fleet first comes to rest: one client reads nothing, which leaves
+ * QoS 2 messages half-way in both directions, and a full queue. */
+static void damage_after_a_backup(void)
+{
+    uint64_t commits;
+
+    start(SWEPT_SEED);
+    assert_null(subscribe(false));
+    for (unsigned i = 0; i < fleet.client_count; i++)
+        fleet.clients[i].message_count = RESTORED_MESSAGES;
+    fleet.clients[1].reads_again_at = instant_plus_s(world_now(&fleet.world), 2 * QUIET_S + 1);
+    fleet_run_to(instant_plus_s(world_now(&fleet.world), QUIET_S));
+    commits = commits_backed_up();
+    fleet_run_to(instant_plus_s(world_now(&fleet.world), QUIET_S));
+    assert_int_equal(commits_backed_up(), commits);
+    assert_false(fleet_has_delivered_all());
+
+    sim_disk_cut_power(&disk);
+    sim_disk_damage_database(&disk);
+}
+
+static bool has_restored(void)
+{
+    return !disk.is_busy && fake_env_logged(&fleet.world.host, "RESTORING");
+}
+
+TEST(a_cut_at_any_step_of_a_restore_loses_nothing_that_the_backup_has)
+{
+    uint64_t first, last;
+
+    damage_after_a_backup();
+    first = disk.steps + 1;
+    assert_true(fleet_run_until(has_restored, RECOVERY_S));
+    last = disk.steps;
+    fleet_stop();
+
+    fprintf(stderr, "%" PRIu64 " steps of a restore\n", last - first + 1);
+    for (uint64_t step = first; step <= last; step += fleet_setting("KEELMQ_SIM_COUNT", 0) > 0 ? 1 : 3) {
+        const char *broken;
+
+        damage_after_a_backup();
+        plan_cut(step);
+        broken = run_phase(false, fleet_has_delivered_all, LOST) ?: audit();
+        if (broken)
+            fail_msg("after a cut at step %llu, %s", (unsigned long long)step, broken);
+        assert_true(disk.steps >= step && has_restored());
+        fleet_stop();
     }
 }
 
