@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "store/access.h"
+#include "store/audit.h"
 #include "tool/disk.h"
 
 #define LARGER "Nothing was written. Choose a larger --size, or other --telemetry-shares."
@@ -86,6 +87,20 @@ static bool copy_access(struct migration *migration, struct offline_disk *target
     return copied || disk_refuse(target, "copy the access state", "Nothing was written.");
 }
 
+static bool copy_entry(void *context, const struct audit_entry *entry)
+{
+    struct offline_disk *target = context;
+
+    return store_append_audit(target->store, entry, &target->error);
+}
+
+static bool copy_audit(struct migration *migration, struct offline_disk *target)
+{
+    if (store_walk_audit(migration->source.store, copy_entry, target) > 0)
+        tool_complain("keelmq: warning: the damaged part of the audit log is left out.");
+    return target->error.size == 0 || disk_refuse(target, "copy the audit log", "Nothing was written.");
+}
+
 static bool fill(struct migration *migration)
 {
     struct offline_disk target;
@@ -93,7 +108,8 @@ static bool fill(struct migration *migration)
 
     if (!disk_open_draft(migration->tool, &target, &migration->draft, STORE_READ_WRITE))
         return false;
-    filled = copy_access(migration, &target) && copy_database(migration, &target) && copy_telemetry(migration, &target);
+    filled = copy_access(migration, &target) && copy_audit(migration, &target) && copy_database(migration, &target) &&
+             copy_telemetry(migration, &target);
     disk_close(&target);
     return filled;
 }

@@ -13,6 +13,11 @@
 /* Each has a row in src/store/requests.c. The header of its handler says what goes there and back. */
 enum call_kind {
     CALL_SYNC, /* does nothing */
+    CALL_AUDIT_APPEND,
+    CALL_AUDIT_READ,
+    CALL_HISTORY,
+    CALL_DOWNLOAD_PREPARE,
+    CALL_DOWNLOAD_READ,
     CALL_KIND_COUNT,
 };
 

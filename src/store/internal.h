@@ -1,6 +1,7 @@
 /* What the files of a serving store share. Nothing outside src/store includes this. */
 #pragma once
 
+#include "store/audit_ring.h"
 #include "store/backlog.h"
 #include "store/database.h"
 #include "store/telemetry.h"
@@ -37,6 +38,7 @@ struct store {
     struct volume volume;
     struct database database;
     struct telemetry_log telemetry;
+    struct audit_log audit;
 
     /* The copies of the access state. */
     struct {

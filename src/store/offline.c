@@ -116,6 +116,7 @@ uint64_t store_verify(struct store *store)
 
     layout_check(volume);
     store_check_access(store);
+    store_walk_audit(store, NULL, NULL);
     if (!has_no_database(store))
         verify_database(store);
     for (unsigned slot = 0; slot < STORE_BACKUPS; slot++)

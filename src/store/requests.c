@@ -1,5 +1,7 @@
 #include "store/requests.h"
 
+#include "store/download.h"
+#include "store/history.h"
 #include "store/internal.h"
 
 #define SMALL_REPLY_SIZE 512 /* holds any reason for a failure */
@@ -17,6 +19,11 @@ static const struct handler {
     size_t reply_size; /* 0 if SMALL_REPLY_SIZE is enough */
 } handlers[CALL_KIND_COUNT] = {
     [CALL_SYNC] = {do_nothing, 0},
+    [CALL_AUDIT_APPEND] = {audit_answer_append, 0},
+    [CALL_AUDIT_READ] = {audit_answer_read, AUDIT_PAGE_SIZE + AUDIT_ENTRY_MAX},
+    [CALL_HISTORY] = {history_answer, HISTORY_REPLY_SIZE},
+    [CALL_DOWNLOAD_PREPARE] = {download_answer_prepare, 0},
+    [CALL_DOWNLOAD_READ] = {download_answer_read, DOWNLOAD_PIECE_SIZE},
 };
 
 enum call_result requests_fail(struct store *store, struct writer *reply)

@@ -1,4 +1,4 @@
-/* The scrubber: one pass rereads each region in turn, then the access state, partition table and superblock. */
+/* The scrubber: one pass rereads each region in turn, then the access state, audit log, GPT and superblock. */
 #include "store/access.h"
 #include "store/internal.h"
 #include "store/layout.h"
@@ -61,6 +61,7 @@ static uint64_t scrub_some(struct store *store)
             return size;
     }
     store_check_access(store);
+    store_walk_audit(store, NULL, NULL);
     if (!layout_check(&store->volume))
         chores_grow(store);
     *scrub = (struct scrub){0};

@@ -22,6 +22,8 @@ struct view {
     uint32_t start;
     uint32_t end;
     bool failed;
+    bool reads_little;
+    uint32_t damaged_places;
 };
 
 struct segment segment_at(struct volume *volume, uint32_t index)
@@ -58,7 +60,8 @@ static const uint8_t *look(struct view *view, uint32_t offset, size_t size)
         return NULL;
     if (offset < view->start || offset + size > view->end) {
         view->start = ALIGN_DOWN(offset, volume->super.block_size);
-        view->end = (uint32_t)MIN(view->start + SCRATCH_SIZE, view->size);
+        view->end = (uint32_t)(view->reads_little ? ALIGN_UP(offset + size, volume->super.block_size)
+                                                  : MIN(view->start + SCRATCH_SIZE, view->size));
         volume->host->yield(volume->host);
         view->failed = !volume_read(volume, REGION_TELEMETRY, view->segment->start + view->start, volume->scratch,
                                     view->end - view->start);
@@ -114,8 +117,9 @@ static uint32_t look_past(struct view *view, uint32_t gap, uint32_t *flushed, bo
     return next;
 }
 
-static void report(const struct view *view, const struct segment_visitor *visitor, uint32_t offset)
+static void report(struct view *view, const struct segment_visitor *visitor, uint32_t offset)
 {
+    view->damaged_places++;
     if (!visitor->reports_damage)
         return;
     if (!view->failed)
@@ -126,8 +130,8 @@ static void report(const struct view *view, const struct segment_visitor *visito
 struct segment_summary segment_read(const struct segment *segment, const struct segment_visitor *visitor)
 {
     const struct superblock *super = &segment->volume->super;
-    struct view view = {.segment = segment, .size = super->chunk_size};
-    struct segment_summary summary = {0};
+    struct view view = {.segment = segment, .size = super->chunk_size, .reads_little = visitor->reads_little};
+    struct segment_summary summary = {.end = visitor->start};
     uint32_t flushed = visitor->flushed;
     bool is_sealed = false;
 
@@ -159,5 +163,6 @@ struct segment_summary segment_read(const struct segment *segment, const struct 
         summary.end = next;
     }
     summary.is_unreadable = view.failed;
+    summary.damaged_places = view.damaged_places;
     return summary;
 }

@@ -27,7 +27,9 @@ struct segment_visitor {
     bool (*visit)(void *context, const struct telemetry *record); /* NULL for none. False ends the reading. */
     void *context;
     bool reports_damage;
-    uint32_t flushed; /* so much is known to have been flushed, whatever the records say */
+    uint32_t flushed;  /* so much is known to have been flushed, whatever the records say */
+    uint32_t start;    /* the `end` of an earlier reading that was stopped */
+    bool reads_little; /* it will stop soon, so nothing is read ahead */
 };
 
 struct segment_summary {
@@ -35,6 +37,7 @@ struct segment_summary {
     bool can_go_on; /* `end` is between blocks, and nothing after it could be taken for a record */
     bool was_stopped;
     bool is_unreadable; /* from some point on */
+    uint32_t damaged_places;
     int64_t newest_unix_time_ms;
 };
 

@@ -216,7 +216,7 @@ bool telemetry_read_segment(struct telemetry_log *log, uint32_t index,
                             bool (*visit)(void *context, const struct telemetry *record), void *context)
 {
     struct segment segment = segment_at(log->volume, index);
-    struct segment_visitor visitor = {visit, context, true, segment.is_newest ? log->flushed : 0};
+    struct segment_visitor visitor = {visit, context, true, .flushed = segment.is_newest ? log->flushed : 0};
 
     return !segment_read(&segment, &visitor).was_stopped;
 }
