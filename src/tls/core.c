@@ -10,6 +10,9 @@
 /* 112 bits: RSA keys have at least 2,048 bits, and nothing is signed with SHA-1. */
 #define SECURITY_LEVEL 2
 
+#define SETUP_MEMORY     (512 * KIB)
+#define AUTHORITY_MEMORY (16 * KIB)
+
 /* AES-128 comes first for its short secrets. A client that puts ChaCha20 first has no AES in hardware. */
 #define TLS13_SUITES "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384"
 #define TLS12_SUITES                                                                             \
@@ -27,6 +30,12 @@
 
 struct tls_server *tls_server_create(struct env *env, const struct tls_settings *settings, struct writer *error)
 {
+    return tls_server_create_after(env, NULL, settings, error);
+}
+
+struct tls_server *tls_server_create_after(struct env *env, struct tls_server *before,
+                                           const struct tls_settings *settings, struct writer *error)
+{
     struct tls_server *server = HEAP_NEW(env->heap, struct tls_server);
 
     if (!server) {
@@ -34,7 +43,13 @@ struct tls_server *tls_server_create(struct env *env, const struct tls_settings 
         return NULL;
     }
     server->settings = *settings;
-    tls_ticket_keys_rotate(&server->ticket_keys, env->random);
+    if (before) {
+        server->key = before->key;
+        tls_ticket_keys_inherit(&server->ticket_keys, &before->ticket_keys);
+    } else {
+        tls_ticket_keys_rotate(&server->ticket_keys, env->random);
+        random_fill(env->random, &server->key, sizeof server->key);
+    }
     if (tls_revocations_load(&server->revocations, env->heap, settings->crls, settings->crl_count, error))
         return server;
     ERR_clear_error();
@@ -53,7 +68,7 @@ void tls_server_destroy(struct env *env, struct tls_server *server)
 
 static bool set_policy(struct tls_core *core)
 {
-    SSL_CTX *context = core->context;
+    SSL_CTX *context = core->setup.context;
 
     SSL_CTX_set_security_level(context, SECURITY_LEVEL);
     SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA | SSL_OP_NO_RENEGOTIATION);
@@ -96,16 +111,19 @@ static bool build_key_decoders(OSSL_LIB_CTX *library)
     return true;
 }
 
+static bool open_library(struct tls_core *core)
+{
+    return crypto_library_open(&core->library, core->env->random) && build_algorithm_tables(core->library.context) &&
+           build_key_decoders(core->library.context) && tls_keys_open(&core->keys, core->library.context);
+}
+
 static bool open_context(struct tls_core *core)
 {
-    if (!crypto_library_open(&core->library, core->env->random) || !build_algorithm_tables(core->library.context) ||
-        !build_key_decoders(core->library.context))
-        return false;
-    core->context = SSL_CTX_new_ex(core->library.context, NULL, TLS_server_method());
-    core->served = sk_X509_new_null();
-    core->authorities = sk_X509_new_null();
-    return core->context && core->served && core->authorities && tls_keys_open(&core->keys, core->library.context) &&
-           set_policy(core) && tls_handshakes_configure(core) && tls_tickets_configure(core);
+    core->setup.context = SSL_CTX_new_ex(core->library.context, NULL, TLS_server_method());
+    core->setup.served = sk_X509_new_null();
+    core->setup.authorities = sk_X509_new_null();
+    return core->setup.context && core->setup.served && core->setup.authorities && set_policy(core) &&
+           tls_handshakes_configure(core) && tls_tickets_configure(core);
 }
 
 /* The list owns the result. OpenSSL would decode the extensions on first use, and mark the certificate
@@ -124,18 +142,18 @@ static bool load_credential(struct tls_core *core, const struct tls_credential *
 {
     struct bytes der = credential->key;
     EVP_PKEY *key = d2i_AutoPrivateKey_ex(NULL, &der.data, (long)der.size, core->library.context, NULL);
-    X509 *leaf = key ? add_certificate(core, core->served, credential->chain[0]) : NULL;
-    bool ok = leaf && SSL_CTX_use_cert_and_key(core->context, leaf, key, NULL, false) == 1;
+    X509 *leaf = key ? add_certificate(core, core->setup.served, credential->chain[0]) : NULL;
+    bool ok = leaf && SSL_CTX_use_cert_and_key(core->setup.context, leaf, key, NULL, false) == 1;
 
     for (size_t i = 1; ok && i < credential->chain_length; i++) {
-        X509 *intermediate = add_certificate(core, core->served, credential->chain[i]);
+        X509 *intermediate = add_certificate(core, core->setup.served, credential->chain[i]);
 
-        ok = intermediate && SSL_CTX_add1_chain_cert(core->context, intermediate) == 1;
+        ok = intermediate && SSL_CTX_add1_chain_cert(core->setup.context, intermediate) == 1;
     }
     if (ok && (EVP_PKEY_is_a(key, "RSA") || EVP_PKEY_is_a(key, "RSA-PSS")))
-        core->has_rsa_key = true;
+        core->setup.has_rsa_key = true;
     else if (ok)
-        core->has_other_key = true;
+        core->setup.has_other_key = true;
     EVP_PKEY_free(key);
     return ok;
 }
@@ -154,17 +172,23 @@ static bool load_authorities(struct tls_core *core)
 {
     const struct tls_settings *settings = &core->server->settings;
 
+    core->setup.authority_keys = OPENSSL_malloc((settings->client_ca_count + 1) * sizeof(uint64_t));
+    if (!core->setup.authority_keys)
+        return false;
     for (size_t i = 0; i < settings->client_ca_count; i++) {
-        if (!add_certificate(core, core->authorities, settings->client_cas[i]))
-            return false;
-    }
-    for (int i = 0; i < sk_X509_num(core->authorities); i++) {
-        X509 *authority = sk_X509_value(core->authorities, i);
+        const X509 *authority = add_certificate(core, core->setup.authorities, settings->client_cas[i]);
 
-        if (!has_issuer_among(core->authorities, authority) &&
+        if (!authority)
+            return false;
+        core->setup.authority_keys[i] = tls_key_digest(core, authority);
+    }
+    for (int i = 0; i < sk_X509_num(core->setup.authorities); i++) {
+        X509 *authority = sk_X509_value(core->setup.authorities, i);
+
+        if (!has_issuer_among(core->setup.authorities, authority) &&
             X509_add1_trust_object(authority, OBJ_nid2obj(NID_client_auth)) != 1)
             return false;
-        if (X509_STORE_add_cert(SSL_CTX_get_cert_store(core->context), authority) != 1)
+        if (X509_STORE_add_cert(SSL_CTX_get_cert_store(core->setup.context), authority) != 1)
             return false;
     }
     return true;
@@ -182,15 +206,23 @@ static const char *set_up(struct tls_core *core)
         if (credentials[i].chain_length > 0 && !load_credential(core, &credentials[i]))
             return names[i];
     }
-    if (sk_X509_num(core->served) == 0)
+    if (sk_X509_num(core->setup.served) == 0)
         return names[0];
     return load_authorities(core) ? NULL : "tls.client_ca";
+}
+
+static bool succeeded(const char *failed, struct writer *error)
+{
+    if (failed)
+        write_format(error, "cannot set up %s: %s", failed,
+                     ERR_reason_error_string(ERR_peek_error()) ?: "missing or unreadable");
+    ERR_clear_error();
+    return !failed;
 }
 
 struct tls_core *tls_core_create(struct env *env, struct tls_server *server, struct writer *error)
 {
     struct tls_core *core = HEAP_NEW(env->heap, struct tls_core);
-    const char *failed;
 
     if (!core) {
         write_format(error, "out of memory for TLS");
@@ -200,16 +232,74 @@ struct tls_core *tls_core_create(struct env *env, struct tls_server *server, str
     core->server = server;
     core->next_rotation = instant_plus_s(env->now, server->settings.ticket_lifetime_s);
     ERR_clear_error();
-    failed = set_up(core);
-    if (failed) {
-        const char *reason = ERR_reason_error_string(ERR_peek_error());
+    if (succeeded(open_library(core) ? set_up(core) : "TLS", error))
+        return core;
+    tls_core_destroy(core);
+    return NULL;
+}
 
-        write_format(error, "cannot set up %s: %s", failed, reason ? reason : "missing or unreadable");
-        tls_core_destroy(core);
-        core = NULL;
+static void swap(struct tls_core *core)
+{
+    struct tls_server *server = core->server;
+    struct tls_setup setup = core->setup;
+
+    core->server = core->spare_server;
+    core->setup = core->spare_setup;
+    core->spare_server = server;
+    core->spare_setup = setup;
+}
+
+bool tls_core_prepare_spare(struct tls_core *core, struct tls_server *server, struct writer *error)
+{
+    bool done;
+
+    /* OpenSSL may not recover from running out of memory, and this core has to serve on. */
+    if (!heap_can_spare(core->env->heap, SETUP_MEMORY + server->settings.client_ca_count * AUTHORITY_MEMORY)) {
+        write_format(error, "out of memory for TLS");
+        return false;
     }
+    ASSERT(!core->spare_server);
+    core->spare_server = server;
+    swap(core);
     ERR_clear_error();
-    return core;
+    done = succeeded(set_up(core), error);
+    swap(core);
+    if (!done)
+        tls_core_drop_spare(core);
+    return done;
+}
+
+void tls_core_swap_with_spare(struct tls_core *core)
+{
+    struct instant now = core->env->now;
+
+    ASSERT(core->spare_server);
+    swap(core);
+    core->trust_generation++;
+    core->next_review = now;
+    core->next_rotation =
+        instant_earlier(core->next_rotation, instant_plus_s(now, core->server->settings.ticket_lifetime_s));
+}
+
+static void clear_setup(struct tls_setup *setup)
+{
+    SSL_CTX_free(setup->context);
+    OSSL_STACK_OF_X509_free(setup->served);
+    OSSL_STACK_OF_X509_free(setup->authorities);
+    OPENSSL_free(setup->authority_keys);
+    *setup = (struct tls_setup){0};
+}
+
+void tls_core_drop_spare(struct tls_core *core)
+{
+    clear_setup(&core->spare_setup);
+    core->spare_server = NULL;
+}
+
+void tls_core_set_revoked(struct tls_core *core, struct digests certificates)
+{
+    core->trust_generation += !bytes_equal(core->revoked.bytes, certificates.bytes);
+    core->revoked = certificates;
 }
 
 void tls_core_destroy(struct tls_core *core)
@@ -217,11 +307,11 @@ void tls_core_destroy(struct tls_core *core)
     if (!core)
         return;
     tls_keys_close(&core->keys);
-    SSL_CTX_free(core->context);
+    clear_setup(&core->setup);
+    clear_setup(&core->spare_setup);
+    buffer_clear(&core->lineages, core->env->heap);
     BIO_meth_free(core->transport);
     EVP_CIPHER_free(core->ticket_cipher);
-    OSSL_STACK_OF_X509_free(core->served);
-    OSSL_STACK_OF_X509_free(core->authorities);
     crypto_library_close(&core->library);
     heap_free(core->env->heap, core);
 }

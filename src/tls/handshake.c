@@ -149,15 +149,24 @@ BIO_METHOD *tls_handshakes_watch(SSL_CTX *context)
 
 bool tls_handshakes_configure(struct tls_core *core)
 {
-    SSL_CTX *context = core->context;
+    SSL_CTX *context = core->setup.context;
     int required = core->server->settings.certificate_optional ? 0 : SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
+    BIO_METHOD *transport;
 
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | required, NULL);
     SSL_CTX_set_max_cert_list(context, MAX_CHAIN_SIZE);
     SSL_CTX_set_cert_verify_callback(context, on_certificate, core);
     SSL_CTX_set_client_hello_cb(context, on_client_hello, NULL);
-    core->transport = tls_handshakes_watch(context);
-    return core->transport != NULL;
+
+    /* Handshakes that began under an earlier context still use the first. */
+    transport = tls_handshakes_watch(context);
+    if (!transport)
+        return false;
+    if (core->transport)
+        BIO_meth_free(transport);
+    else
+        core->transport = transport;
+    return true;
 }
 
 struct tls_handshake *tls_handshake_create(struct tls_core *core, SSL_CTX *context, BIO_METHOD *method)
@@ -227,7 +236,7 @@ static void explain_reason(struct tls_handshake *handshake, unsigned long error)
 
 struct tls_handshake *tls_handshake_start(struct tls_core *core)
 {
-    struct tls_handshake *handshake = tls_handshake_create(core, core->context, core->transport);
+    struct tls_handshake *handshake = tls_handshake_create(core, core->setup.context, core->transport);
 
     if (handshake) {
         handshake->explain = explain_reason;

@@ -70,8 +70,8 @@ struct instant tls_core_maintain(struct tls_core *core)
 
     if (instant_reached(core->next_review, env->now)) {
         core->next_review = instant_plus_s(env->now, SECONDS_PER_DAY);
-        review_certificates(core, core->served, "the server's certificate", "clients refuse to connect");
-        review_certificates(core, core->authorities, "the client CA", "its clients are refused");
+        review_certificates(core, core->setup.served, "the server's certificate", "clients refuse to connect");
+        review_certificates(core, core->setup.authorities, "the client CA", "its clients are refused");
         review_crls(core);
     }
     if (lifetime_s == 0)

@@ -171,7 +171,7 @@ static void explain_version(const struct tls_offer *offer, const struct tls_core
 
 static void explain_suites(const struct tls_offer *offer, const struct tls_core *core, struct writer *out)
 {
-    if ((offer->has_rsa_suite && core->has_rsa_key) || (offer->has_ecdsa_suite && core->has_other_key)) {
+    if ((offer->has_rsa_suite && core->setup.has_rsa_key) || (offer->has_ecdsa_suite && core->setup.has_other_key)) {
         write_format(out, "no curve or signature in common for the TLS 1.2 suites");
         write_codes(out, &offer->groups, group_names);
         write_codes(out, &offer->signatures, signature_names);
@@ -202,7 +202,7 @@ bool tls_offer_explain(const struct tls_offer *offer, const struct tls_core *cor
     case SSL_R_NO_SHARED_SIGNATURE_ALGORITHMS:
     case SSL_R_NO_SUITABLE_SIGNATURE_ALGORITHM:
         write_format(out, "no signature algorithm in common%s",
-                     core->has_rsa_key ? "" : " (no RSA certificate is configured)");
+                     core->setup.has_rsa_key ? "" : " (no RSA certificate is configured)");
         write_codes(out, &offer->signatures, signature_names);
         return true;
     default:

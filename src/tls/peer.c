@@ -146,19 +146,32 @@ static const struct tls_crl *stale_crl(const struct tls_core *core, struct tls_c
     return crl && crl->next_update_s <= core->env->unix_time_s ? crl : NULL;
 }
 
+static bool is_revoked(const struct tls_core *core, struct tls_certificate_id id)
+{
+    return tls_is_revoked(&core->server->revocations, id) || digests_have(core->revoked, tls_certificate_digest(id));
+}
+
+uint64_t tls_key_digest(const struct tls_core *core, const X509 *certificate)
+{
+    return hash_bytes_strong(&core->server->key, tls_string_bytes(X509_get0_pubkey_bitstr(certificate)));
+}
+
 static enum tls_failure add_to_chain(struct tls_core *core, X509_STORE_CTX *path, const X509 *certificate,
                                      struct tls_peer *peer, struct writer *description)
 {
-    struct tls_certificate_id *id = &peer->chain[peer->chain_length++];
+    struct tls_certificate_id *id = &peer->chain.ids[peer->chain.length];
     const struct tls_crl *stale;
 
+    if (peer->chain.length > 0 || sk_X509_num(X509_STORE_CTX_get0_chain(path)) == 1)
+        peer->chain.keys[peer->chain.length] = tls_key_digest(core, certificate);
+    peer->chain.length++;
     peer->valid_from_s = MAX(peer->valid_from_s, tls_unix_time(X509_get0_notBefore(certificate)));
     peer->valid_until_s = MIN(peer->valid_until_s, tls_unix_time(X509_get0_notAfter(certificate)));
     if (!tls_certificate_identify(core->library.context, certificate, id)) {
         X509_STORE_CTX_set_error(path, X509_V_ERR_OUT_OF_MEM);
         return TLS_FAILURE_NO_MEMORY;
     }
-    if (tls_is_revoked(&core->server->revocations, *id)) {
+    if (is_revoked(core, *id)) {
         write_certificate(description, path, certificate);
         write_format(description, "is revoked");
         X509_STORE_CTX_set_error(path, X509_V_ERR_CERT_REVOKED);
@@ -211,7 +224,10 @@ enum tls_failure tls_peer_verify(struct tls_core *core, X509_STORE_CTX *path, st
 
     chain = X509_STORE_CTX_get0_chain(path);
     ASSERT(sk_X509_num(chain) <= TLS_MAX_CHAIN_LENGTH);
-    *out = (struct tls_peer){.valid_until_s = INT64_MAX};
+    *out = (struct tls_peer){
+        .valid_until_s = INT64_MAX,
+        .chain.is_named_by_uri = core->server->settings.identity_from_san_uri,
+    };
     for (int i = 0; i < sk_X509_num(chain); i++) {
         enum tls_failure failure = add_to_chain(core, path, sk_X509_value(chain, i), out, description);
 
@@ -228,13 +244,65 @@ enum tls_failure tls_peer_verify(struct tls_core *core, X509_STORE_CTX *path, st
     return TLS_FAILURE_BAD_NAME;
 }
 
+const char *tls_read_subject(struct tls_core *core, struct bytes der, struct tls_subject *out)
+{
+    X509 *certificate = tls_read_certificate(core->library.context, der);
+    struct tls_certificate_id id = {0};
+    struct tls_peer peer = {0};
+    const char *problem;
+
+    if (!certificate || !tls_certificate_identify(core->library.context, certificate, &id))
+        problem = "cannot be read";
+    else if (X509_check_ca(certificate) == 1 && X509_self_signed(certificate, false) != 1)
+        problem = "is that of an intermediate CA, which a CRL revokes";
+    else if (X509_check_ca(certificate) == 1)
+        problem = "is that of a CA, which is distrusted by taking it out of tls.client_ca";
+    else
+        problem = take_name(core, &peer, certificate);
+    X509_free(certificate);
+    ERR_clear_error();
+
+    out->digest = tls_certificate_digest(id);
+    out->name_size = peer.name_size;
+    memcpy(out->name, peer.name, peer.name_size);
+    return problem;
+}
+
+/* By its key, so that a CA whose certificate is renewed keeps its clients. */
+static bool is_authority(const struct tls_core *core, uint64_t key)
+{
+    for (size_t i = 0; i < core->server->settings.client_ca_count; i++) {
+        if (core->setup.authority_keys[i] == key)
+            return true;
+    }
+    return false;
+}
+
+const char *tls_chain_objection(const struct tls_core *core, const struct tls_chain *chain)
+{
+    const struct tls_settings *settings = &core->server->settings;
+    bool has_authority = false;
+
+    if (chain->length == 0)
+        return settings->certificate_optional ? NULL : "it has no certificate, and tls.password_login is off";
+    if (chain->is_named_by_uri != settings->identity_from_san_uri)
+        return "tls.identity has changed";
+    for (size_t i = 0; i < chain->length; i++) {
+        if (is_revoked(core, chain->ids[i]))
+            return i == 0 ? "its certificate is revoked" : "its CA is revoked";
+        has_authority |= is_authority(core, chain->keys[i]);
+    }
+    return has_authority ? NULL : "its CA is no longer in tls.client_ca";
+}
+
 bool tls_peer_is_still_good(const struct tls_core *core, const struct tls_peer *peer)
 {
-    if (peer->chain_length == 0)
-        return core->server->settings.certificate_optional;
-    for (size_t i = 0; i < peer->chain_length; i++) {
-        if (tls_is_revoked(&core->server->revocations, peer->chain[i]) || stale_crl(core, peer->chain[i]))
+    int64_t now_s = core->env->unix_time_s;
+
+    for (size_t i = 0; i < peer->chain.length; i++) {
+        if (stale_crl(core, peer->chain.ids[i]))
             return false;
     }
-    return peer->valid_from_s <= core->env->unix_time_s && core->env->unix_time_s < peer->valid_until_s;
+    return !tls_chain_objection(core, &peer->chain) &&
+           (peer->chain.length == 0 || (peer->valid_from_s <= now_s && now_s < peer->valid_until_s));
 }

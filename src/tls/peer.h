@@ -5,14 +5,21 @@
 
 #define TLS_MAX_CHAIN_LENGTH 8 /* the root included */
 
+/* A verified path, from the client's own certificate on. It is empty if the client brought none. */
+struct tls_chain {
+    uint8_t length;
+    bool is_named_by_uri;
+    struct tls_certificate_id ids[TLS_MAX_CHAIN_LENGTH];
+    uint64_t keys[TLS_MAX_CHAIN_LENGTH]; /* tls_key_digest; 0 for a client's own that is not the whole path */
+};
+
 /* All that is needed to admit a verified client again, without its certificates. Zeroed, it stands
  * for a client that brought none. */
 struct tls_peer {
     int64_t valid_from_s; /* of the whole chain */
     int64_t valid_until_s;
-    uint8_t chain_length;
+    struct tls_chain chain;
     uint8_t name_size;
-    struct tls_certificate_id chain[TLS_MAX_CHAIN_LENGTH];
     uint8_t name[IDENTITY_NAME_MAX];
 };
 
@@ -24,5 +31,11 @@ void tls_peer_expect_chain(struct tls_core *core);
 enum tls_failure tls_peer_verify(struct tls_core *core, X509_STORE_CTX *path, struct tls_peer *out,
                                  struct writer *description);
 
-/* Whether a client that was verified earlier would pass now. */
+uint64_t tls_key_digest(const struct tls_core *core, const X509 *certificate);
+
+/* Why a chain that was once verified is no longer trusted, or NULL. Tickets and live connections are all judged here.
+ */
+const char *tls_chain_objection(const struct tls_core *core, const struct tls_chain *chain);
+
+/* Whether a client that was verified earlier would pass now, which also depends on the date. */
 bool tls_peer_is_still_good(const struct tls_core *core, const struct tls_peer *peer);

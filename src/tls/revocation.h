@@ -17,6 +17,12 @@ struct tls_certificate_id {
     uint64_t serial;
 };
 
+/* One number for both. The access state on a disk has these, so the way to compute them is fixed. */
+static inline uint64_t tls_certificate_digest(struct tls_certificate_id id)
+{
+    return id.serial ^ id.issuer;
+}
+
 struct tls_crl {
     uint32_t issuer;
     int64_t next_update_s; /* the latest, if the issuer has several CRLs; INT64_MAX if it gives none */

@@ -49,6 +49,24 @@ static bool copy_key(struct tls_ticket_keys *keys, uint32_t generation, union ti
     return generation != 0 && atomic_load(&slot->generation) == generation;
 }
 
+void tls_ticket_keys_inherit(struct tls_ticket_keys *keys, struct tls_ticket_keys *from)
+{
+    uint32_t newest = atomic_load(&from->newest);
+    union ticket_key key;
+
+    for (uint32_t age = 0; age < TLS_TICKET_KEY_COUNT; age++) {
+        struct tls_ticket_slot *slot = &keys->slots[(newest - age) % TLS_TICKET_KEY_COUNT];
+
+        if (!copy_key(from, newest - age, &key))
+            continue;
+        for (size_t i = 0; i < TLS_TICKET_KEY_WORDS; i++)
+            atomic_store(&slot->words[i], key.words[i]);
+        atomic_store(&slot->generation, newest - age);
+    }
+    atomic_store(&keys->newest, newest);
+    wipe(&key, sizeof key);
+}
+
 /* A NULL `name` asks for the newest. */
 static bool find_key(struct tls_ticket_keys *keys, const uint8_t *name, union ticket_key *out)
 {
@@ -91,10 +109,12 @@ static void write_note(struct writer *out, struct instant deadline, const struct
     write_le64(out, deadline.us);
     write_le64(out, (uint64_t)peer->valid_from_s);
     write_le64(out, (uint64_t)peer->valid_until_s);
-    write_u8(out, peer->chain_length);
-    for (size_t i = 0; i < peer->chain_length; i++) {
-        write_le32(out, peer->chain[i].issuer);
-        write_le64(out, peer->chain[i].serial);
+    write_u8(out, peer->chain.is_named_by_uri);
+    write_u8(out, peer->chain.length);
+    for (size_t i = 0; i < peer->chain.length; i++) {
+        write_le32(out, peer->chain.ids[i].issuer);
+        write_le64(out, peer->chain.ids[i].serial);
+        write_le64(out, peer->chain.keys[i]);
     }
     write_u8(out, peer->name_size);
     write_bytes(out, BYTES(peer->name, peer->name_size));
@@ -111,12 +131,14 @@ static bool read_note(SSL_SESSION *session, struct instant *deadline, struct tls
     deadline->us = read_le64(&in);
     peer->valid_from_s = (int64_t)read_le64(&in);
     peer->valid_until_s = (int64_t)read_le64(&in);
-    peer->chain_length = read_u8(&in);
-    if (peer->chain_length > TLS_MAX_CHAIN_LENGTH)
+    peer->chain.is_named_by_uri = read_u8(&in);
+    peer->chain.length = read_u8(&in);
+    if (peer->chain.length > TLS_MAX_CHAIN_LENGTH)
         return false;
-    for (size_t i = 0; i < peer->chain_length; i++) {
-        peer->chain[i].issuer = read_le32(&in);
-        peer->chain[i].serial = read_le64(&in);
+    for (size_t i = 0; i < peer->chain.length; i++) {
+        peer->chain.ids[i].issuer = read_le32(&in);
+        peer->chain.ids[i].serial = read_le64(&in);
+        peer->chain.keys[i] = read_le64(&in);
     }
     peer->name_size = read_u8(&in);
     read_copy(&in, peer->name, peer->name_size);
@@ -180,7 +202,7 @@ static SSL_TICKET_RETURN judge_ticket(SSL *ssl, SSL_SESSION *session, const uint
 bool tls_tickets_configure(struct tls_core *core)
 {
     static const uint8_t purpose[] = "mqtt";
-    SSL_CTX *context = core->context;
+    SSL_CTX *context = core->setup.context;
 
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     if (core->server->settings.ticket_lifetime_s == 0) {
@@ -188,7 +210,8 @@ bool tls_tickets_configure(struct tls_core *core)
         return SSL_CTX_set_num_tickets(context, 0) == 1;
     }
     /* OpenSSL encrypts, then authenticates, and works only with a cipher that pads. */
-    core->ticket_cipher = EVP_CIPHER_fetch(core->library.context, "AES-256-CBC", NULL);
+    if (!core->ticket_cipher)
+        core->ticket_cipher = EVP_CIPHER_fetch(core->library.context, "AES-256-CBC", NULL);
     return core->ticket_cipher && SSL_CTX_set_num_tickets(context, 1) == 1 &&
            SSL_CTX_set_session_id_context(context, purpose, sizeof purpose - 1) == 1 &&
            SSL_CTX_set_tlsext_ticket_key_evp_cb(context, choose_key) == 1 &&

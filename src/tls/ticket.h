@@ -27,6 +27,9 @@ struct tls_ticket_keys {
 /* Overwrites the older key with a new one. */
 void tls_ticket_keys_rotate(struct tls_ticket_keys *keys, struct random *random);
 
+/* `keys` is zeroed, and no core uses it yet. */
+void tls_ticket_keys_inherit(struct tls_ticket_keys *keys, struct tls_ticket_keys *from);
+
 /* Sets up the core's context to issue and accept tickets, or not to. False without memory. */
 MUST_USE bool tls_tickets_configure(struct tls_core *core);
 

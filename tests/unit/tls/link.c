@@ -45,6 +45,19 @@ void tls_rig_start(struct tls_rig *rig)
     require(rig->core);
 }
 
+void tls_rig_change(struct tls_rig *rig)
+{
+    char room[LOG_LINE_MAX];
+    struct writer error = writer_of(room, sizeof room);
+    struct tls_server *server = tls_server_create_after(&rig->fake.env, rig->server, &rig->settings, &error);
+
+    require(server && tls_core_prepare_spare(rig->core, server, &error));
+    tls_core_swap_with_spare(rig->core);
+    tls_core_drop_spare(rig->core);
+    tls_server_destroy(&rig->fake.env, rig->server);
+    rig->server = server;
+}
+
 void tls_rig_finish(struct tls_rig *rig)
 {
     stop(rig);
@@ -110,7 +123,8 @@ static void shake_hands(struct tls_link *link, struct bytes *input)
         return;
     }
     bytes_copy(link->name, tls_handshake_peer_name(link->handshake));
-    link->records = tls_handshake_take_records(link->handshake);
+    if (tls_handshake_standing(link->handshake, &link->standing))
+        link->records = tls_handshake_take_records(link->handshake);
     tls_handshake_free(link->handshake);
     link->handshake = NULL;
     if (!link->records)

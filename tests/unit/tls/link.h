@@ -3,7 +3,7 @@
 
 #include "tests/unit/support/fake_env.h"
 #include "tests/unit/tls/client.h"
-#include "tls/tls.h"
+#include "tls/trust.h"
 
 #define TLS_RIG_TICKET_LIFETIME_S 3600
 
@@ -24,6 +24,7 @@ struct tls_link {
     struct test_client *client;
     struct tls_handshake *handshake;
     struct tls_records *records;
+    struct tls_standing standing;
     size_t piece_size; /* the server gets its input in pieces of this size; 0 for all at once */
 
     struct buffer to_client;
@@ -41,6 +42,9 @@ void tls_rig_init(struct tls_rig *rig);
 
 /* Starts the server, in place of an earlier one. */
 void tls_rig_start(struct tls_rig *rig);
+
+/* Puts the settings in force while it serves, and frees the server before. */
+void tls_rig_change(struct tls_rig *rig);
 
 /* Asserts that nothing is left on the heap. */
 void tls_rig_finish(struct tls_rig *rig);

@@ -55,18 +55,6 @@ static void pass_ms(uint64_t ms)
     tls_core_maintain(rig.core);
 }
 
-/* Starts a server with new settings, but with the ticket keys of the old one. */
-static void restart_keeping_keys(void)
-{
-    struct tls_ticket_keys keys;
-
-    tls_records_free(rig.core, first->records);
-    first->records = NULL;
-    memcpy(&keys, &rig.server->ticket_keys, sizeof keys);
-    tls_rig_start(&rig);
-    memcpy(&rig.server->ticket_keys, &keys, sizeof keys);
-}
-
 TEST_BOTH_VERSIONS(one_ticket_brings_back_the_name)
 {
     struct tls_link *second;
@@ -163,16 +151,16 @@ TEST_BOTH_VERSIONS(revocation_anywhere_in_the_chain_ends_resumption)
     start_and_connect(device);
     rig.settings.crls = &crl;
     rig.settings.crl_count = 1;
-    restart_keeping_keys();
+    tls_rig_change(&rig);
     tls_link_assert_refused(come_back(first, device), TLS_FAILURE_REVOKED, "certificate a is revoked");
 
     crl = test_pki_crl(rig.pki, rig.ca, ca, soon);
-    restart_keeping_keys();
+    tls_rig_change(&rig);
     tls_link_assert_refused(come_back(first, device), TLS_FAILURE_REVOKED, "CA Factory above");
 
     crl = test_pki_crl(rig.pki, rig.ca, rig.device, soon);
     rig.settings.refuse_stale_crl = true;
-    restart_keeping_keys();
+    tls_rig_change(&rig);
     assert_resumes(first, "a");
     pass_ms(61000);
     assert_ticket_is_ignored(first);
@@ -184,7 +172,7 @@ TEST_BOTH_VERSIONS(a_ticket_without_a_certificate_stays_nameless)
     start_and_connect(NULL);
     assert_resumes(first, "");
     rig.settings.certificate_optional = false;
-    restart_keeping_keys();
+    tls_rig_change(&rig);
     assert_ticket_is_ignored(first);
 }
 
