@@ -42,6 +42,7 @@ struct server {
     struct virtio_net net;
     struct storage storage;
     const struct machine_boot *boot;
+    bool entropy_is_jitter;
 };
 
 /* Returns false, for the caller to pass on. */
@@ -82,8 +83,9 @@ static bool start_generator(struct station *station)
     return randomness_start(&station->randomness, &station->env) || refuse("there is too little memory");
 }
 
-static bool seed(struct station *station, const struct machine *machine, const struct config *config)
+static bool seed(struct server *server, const struct machine *machine, const struct config *config)
 {
+    struct station *station = &server->stations[0];
     enum entropy_verdict verdict = randomness_gather(machine, &station->env);
 
     if (verdict == ENTROPY_TOO_LITTLE)
@@ -93,6 +95,7 @@ static bool seed(struct station *station, const struct machine *machine, const s
                       "Give the machine a virtio-rng device.");
     if (verdict == ENTROPY_NEEDS_JITTER)
         log_warning(&console_log, "entropy: relying on CPU jitter; a virtio-rng device would be better");
+    server->entropy_is_jitter = verdict == ENTROPY_NEEDS_JITTER;
     return start_generator(station);
 }
 
@@ -200,7 +203,10 @@ static bool create_node(struct server *server, const struct config *config)
     struct env *env = &server->stations[0].env;
 
     clock_update(env);
-    server->platform = (struct node_platform){.wake = wake, .wake_store = wake_store};
+    server->platform = (struct node_platform){.wake = wake,
+                                              .wake_store = wake_store,
+                                              .log_tail = &console_tail,
+                                              .entropy_is_jitter = server->entropy_is_jitter};
     server->node = node_create(env, config, core_count(), &server->platform);
     return server->node && succeeds_everywhere(server, equip_station) && succeeds_everywhere(server, join_node);
 }
@@ -275,7 +281,7 @@ static bool prepare(struct server *server, const struct machine *machine, struct
     console_log.level = config->log.level;
 
     devices_discover(machine, &first->env);
-    return seed(first, machine, config) && open_network(&server->net, config) && create_node(server, config);
+    return seed(server, machine, config) && open_network(&server->net, config) && create_node(server, config);
 }
 
 void kernel_serve(const struct machine *machine, struct bytes module)

@@ -216,6 +216,7 @@ static void init(struct server *server, const struct config *config, const struc
     server->platform.wake = wake;
     server->platform.wake_store = wake_store;
     server->platform.ready = options->greeting ? greet : NULL;
+    server->platform.log_tail = &system_log_tail;
     server->config = config;
     server->options = options;
     server->budget.capacity = options->memory_bytes > 0 ? options->memory_bytes : machine_bytes / 2;

@@ -11,6 +11,8 @@
 #define REPORT_THRESHOLD ((ptrdiff_t)(128 * KIB))
 #define NS_PER_US        1000
 
+struct log_tail system_log_tail;
+
 static size_t heap_available(struct heap *heap)
 {
     struct system *system = CONTAINER_OF(heap, struct system, heap);
@@ -51,6 +53,7 @@ static void log_print(struct log *log, enum log_level level, struct bytes line)
     struct writer out = writer_of(memory, sizeof memory);
 
     (void)log;
+    log_tail_add(&system_log_tail, time(NULL), level, line);
     log_render(&out, time(NULL), level, line);
     printer_print(writer_bytes(&out));
 }

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/env.h"
+#include "base/log_tail.h"
 
 /* What the threads of one process may allocate together. */
 struct system_budget {
@@ -20,6 +21,9 @@ struct system {
     struct system_budget *budget;
     ptrdiff_t unreported_bytes; /* kept from the shared count until they add up */
 };
+
+/* Of all threads. */
+extern struct log_tail system_log_tail;
 
 /* A NULL budget is unlimited. The system must not move afterwards. */
 void system_init(struct system *system, struct system_budget *budget);

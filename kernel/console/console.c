@@ -111,9 +111,12 @@ struct instant console_prepare_sleep(void)
     return instant_plus_us(now, MIN(MAX(stalled_us, RETRY_MIN_US), RETRY_MAX_US));
 }
 
+struct log_tail console_tail;
+
 static void write_to_ring(struct log *log, enum log_level level, struct bytes line)
 {
     (void)log;
+    log_tail_add(&console_tail, clock_unix_time_s(clock_now()), level, line);
     if (!append(level, line))
         lost_lines++;
     console_poll();

@@ -5,10 +5,11 @@
  */
 #pragma once
 
-#include "base/log.h"
+#include "base/log_tail.h"
 
 /* Its level starts as LOG_INFO. */
 extern struct log console_log;
+extern struct log_tail console_tail;
 
 /* Moves waiting text along, and costs two loads if there is none. core_sleep does this too, so only a
  * loop that may go on without sleeping has to call it, once a turn. */

@@ -6,7 +6,7 @@
 #define LIMIT_BURST       100
 #define LIMIT_INTERVAL_MS 100
 
-static void write_escaped(struct writer *out, struct bytes text)
+void log_escape(struct writer *out, struct bytes text)
 {
     while (text.size > 0) {
         struct reader in = reader_of(text);
@@ -36,7 +36,7 @@ void log_line(struct log *log, enum log_level level, const char *format, ...)
     write_format_list(&raw, format, arguments);
     va_end(arguments);
 
-    write_escaped(&line, writer_bytes(&raw));
+    log_escape(&line, writer_bytes(&raw));
     log->write(log, level, writer_bytes(&line));
 }
 

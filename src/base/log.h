@@ -29,6 +29,9 @@ PRINTF(3, 4) void log_line(struct log *log, enum log_level level, const char *fo
 #define log_info(log, ...)     log_line(log, LOG_INFO, __VA_ARGS__)
 #define log_debug(log, ...)    log_line(log, LOG_DEBUG, __VA_ARGS__)
 
+/* Writes any bytes as a line has them. */
+void log_escape(struct writer *out, struct bytes text);
+
 /* For platforms: a line as it is shown, with its date, level and newline. */
 #define LOG_RENDERED_MAX (LOG_LINE_MAX + 32)
 void log_render(struct writer *out, int64_t unix_time_s, enum log_level level, struct bytes line);

@@ -34,6 +34,8 @@ bool client_open(struct broker *broker, unsigned edge, const struct note *note)
         .listed = true,
     };
     broker->stats.connections++;
+    broker->stats.connections_opened++;
+    broker->stats.most_connections = MAX(broker->stats.most_connections, broker->stats.connections);
     return true;
 }
 

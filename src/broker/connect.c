@@ -1,4 +1,5 @@
 /* CONNECT and DISCONNECT (sections 3.1, 3.2 and 3.14). */
+#include "broker/desk.h"
 #include "broker/devices.h"
 #include "broker/ledger.h"
 #include "broker/output.h"
@@ -87,6 +88,10 @@ static bool vet_will(struct broker *broker, struct client *client, struct reques
         !topic_is_within_limit(broker, client, will->topic))
         return false;
     verdict = acl_check(broker->config, &request->who, ACL_PUBLISH, will->topic);
+    if (verdict.allowed && desk_has_topic(broker, will->topic)) {
+        report(broker, LOG_WARNING, &request->who, "its will is left out: a will cannot be a command");
+        request->connect.has_will = false;
+    }
     if (verdict.allowed)
         return true;
     report_denial(broker, &request->who, REFUSED_PUBLISH_ACL, will->topic, &verdict);
@@ -183,6 +188,7 @@ static void resume_exchanges(struct broker *broker, struct client *client)
     struct outbox *outbox = client->session->outbox;
 
     broker->resumptions++;
+    desk_note_interest(broker, client, NO_BYTES, false);
     if (!outbox)
         return;
     outbox_rewind(outbox);

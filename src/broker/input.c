@@ -105,11 +105,13 @@ void input_take(struct broker *broker, struct client *client, struct bytes packe
     if (client->ended)
         return;
     client->taken_bytes += (uint32_t)packets.size;
+    broker->stats.bytes_received += packets.size;
     for (; packets.size > 0; packets = bytes_after(packets, header.packet_size)) {
         if (mqtt_read_header(packets, &header) != MQTT_HEADER_COMPLETE || header.packet_size > packets.size) {
             client_close(broker, client, MQTT_MALFORMED_PACKET, "in a fixed header");
             return;
         }
+        broker->stats.packets_received++;
         if (take_or_hold(broker, client, &header, bytes_first(packets, header.packet_size)) == STEP_STOP)
             return;
     }

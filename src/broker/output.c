@@ -54,8 +54,10 @@ static uint8_t *add_data(struct broker *broker, struct client *client, size_t si
 {
     uint8_t *room = channel_add(client_channel(broker, client), NOTE_DATA, client_handle(client), size);
 
-    if (room)
-        output_set_sent_bytes(broker, client, client->sent_bytes + (uint32_t)size);
+    if (!room)
+        return NULL;
+    output_set_sent_bytes(broker, client, client->sent_bytes + (uint32_t)size);
+    broker->stats.bytes_sent += size;
     return room;
 }
 
@@ -94,6 +96,7 @@ static void reply(struct broker *broker, struct client *client, struct bytes pac
 {
     if (client->ended)
         return;
+    broker->stats.replies_sent++;
     if (packet.size > client->max_packet_bytes) /* MQTT-3.1.2-24 */
         client_close(broker, client, MQTT_PACKET_TOO_LARGE, "a reply is above the client's maximum packet size");
     else if (is_held ? !receipts_add(broker, client, packet, ticket)

@@ -1,5 +1,6 @@
 /* PUBLISH from a client, and the acknowledgements of QoS 1 and 2 in both directions (section 4.3). */
 #include "broker/aliases.h"
+#include "broker/desk.h"
 #include "broker/ledger.h"
 #include "broker/output.h"
 #include "broker/packets.h"
@@ -47,6 +48,9 @@ static struct route_result route_packet(struct broker *broker, struct client *cl
     unsigned options = client->hurried ? 0 : ROUTE_MAY_PAUSE;
     struct route_result result;
 
+    if (UNLIKELY(mqtt_topic_is_reserved(publish->topic)) && desk_has_topic(broker, publish->topic))
+        return (struct route_result){.outcome =
+                                         desk_take_publish(broker, client, publish) ? ROUTE_DELIVERED : ROUTE_PAUSED};
     if (publish->qos > 0)
         options |= ROUTE_MAY_REFUSE | (client->version == MQTT_VERSION_5 ? ROUTE_HEARS_REASON : 0);
     if (mqtt_has_property(&publish->properties, MQTT_MESSAGE_EXPIRY))

@@ -60,6 +60,7 @@ struct broker {
     struct retained *retained;
     struct targets *targets; /* of the message that is being routed */
     struct journal *journal; /* NULL without a disk */
+    struct desk *desk;       /* may be NULL */
 
     struct table sessions;
     struct table_link *discarded_sessions; /* still being freed */

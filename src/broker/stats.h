@@ -37,6 +37,12 @@ struct broker_stats {
     uint64_t subscriptions;
     uint64_t retained;
 
+    uint64_t most_connections;
+    uint64_t connections_opened;
+    uint64_t bytes_received;
+    uint64_t bytes_sent;
+    uint64_t packets_received;
+    uint64_t replies_sent; /* all packets but `messages_sent` */
     uint64_t messages_received;
     uint64_t messages_sent;
     uint64_t retained_expired;
@@ -55,3 +61,12 @@ struct broker_stats {
     uint64_t connections_lost;
     uint64_t closes[UINT8_MAX + 1]; /* by enum mqtt_reason; a refused CONNECT too */
 };
+
+static inline uint64_t broker_stats_dropped(const struct broker_stats *stats)
+{
+    uint64_t sum = 0;
+
+    for (size_t cause = 0; cause < DROP_COUNT; cause++)
+        sum += stats->drops[cause];
+    return sum;
+}

@@ -1,4 +1,5 @@
 /* SUBSCRIBE and UNSUBSCRIBE (sections 3.8 to 3.11). */
+#include "broker/desk.h"
 #include "broker/ledger.h"
 #include "broker/output.h"
 #include "broker/packets.h"
@@ -81,6 +82,7 @@ static uint8_t subscribe(struct broker *broker, const struct client *client, con
     struct acl_verdict verdict;
     struct mqtt_filter filter;
     enum broker_refusal cause;
+    uint32_t count_before = session->subscriptions.count;
 
     if (!mqtt_filter_parse(request->text, &filter) ||
         mqtt_topic_is_deeper_than(filter.topics, broker->config->limits.topic_levels))
@@ -107,6 +109,8 @@ static uint8_t subscribe(struct broker *broker, const struct client *client, con
     subscription->no_local = options.no_local;
     subscription->retain_as_published = options.retain_as_published;
     subscription->screened = verdict.screened;
+    desk_note_interest(broker, client, filter.topics,
+                       wants_retained(request, &filter, session->subscriptions.count > count_before));
     return request->qos;
 }
 

@@ -36,6 +36,9 @@ enum edge_cause {
     EDGE_CAUSE_COUNT,
 };
 
+/* In lower case, with underscores: fit for a topic level. */
+const char *edge_cause_name(enum edge_cause cause);
+
 struct edge_counters {
     uint64_t opened;
     uint64_t handshakes;

@@ -1,11 +1,13 @@
 /* What the files of the node share. */
 #pragma once
 
+#include "admin/admin.h"
 #include "base/list.h"
 #include "base/store_call.h"
 #include "broker/broker.h"
 #include "edge/edge.h"
 #include "net/net.h"
+#include "node/load.h"
 #include "node/node.h"
 
 /* The core that has the device's receive queue, and configures the interface. */
@@ -48,6 +50,8 @@ struct node_core {
     struct instant tls_maintenance;
     struct edge *edge;
     struct broker *broker;
+    struct admin *admin; /* where the broker is */
+    struct load load;
     bool is_serving;
 };
 
@@ -63,9 +67,16 @@ struct node {
     struct channel to_store; /* from the broker's core */
     struct channel from_store;
     struct store_line store_line;
+    struct admin_host host;
+    struct log_watcher log_watcher;
     unsigned broker_core;
     unsigned core_count;
     struct node_core cores[];
 };
 
 uint8_t *node_relay_add(struct net_relay *relay, unsigned to_core, size_t size);
+
+/* host.c */
+void node_open_host(struct node *node);
+void node_close_host(struct node *node);
+void node_serve_errand(struct node_core *core);

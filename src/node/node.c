@@ -68,6 +68,7 @@ struct node *node_create(struct env *env, const struct config *config, unsigned 
     if (node) {
         *node = (struct node){.env = env, .config = config, .platform = platform, .core_count = core_count};
         place_roles(node);
+        node_open_host(node);
         random_fill(env->random, &node->steering_key, sizeof node->steering_key);
         node->gate = gate_create(env, config);
         node->tls = node->gate ? tls_server_create(env, &tls_settings, &reason) : NULL;
@@ -138,8 +139,9 @@ static bool start_broker(struct node_core *core)
         to_edges[i] = &node->cores[i].routes[ROUTE_FROM_BROKER].channel;
     store_line_init(&node->store_line, node->has_store ? &node->to_store : NULL);
     core->broker = broker_create(core->env, node->config, to_edges, node->core_count);
-    if (!core->broker || !node->has_store)
-        return core->broker != NULL;
+    core->admin = core->broker ? admin_create(core->env, core->broker, &node->host) : NULL;
+    if (!core->admin || !node->has_store)
+        return core->admin != NULL;
     channel_init_producer(&node->to_store, core->env->heap);
     channel_init_consumer(&node->from_store, core->env->heap);
     return broker_use_store(core->broker, &node->to_store);
@@ -153,6 +155,7 @@ struct node_core *node_core_create(struct node *node, unsigned index, struct env
 
     core->env = env;
     core->link = link;
+    core->load = load_from(env->now);
     LIST_FOR_EACH (cursor, &core->routes_out)
         channel_init_producer(&CONTAINER_OF(cursor, struct route, sender_link)->channel, env->heap);
     LIST_FOR_EACH (cursor, &core->routes_in)
@@ -166,6 +169,8 @@ struct node_core *node_core_create(struct node *node, unsigned index, struct env
 
 static void destroy_core(struct node_core *core)
 {
+    if (core->admin)
+        admin_destroy(core->admin);
     if (core->broker)
         broker_destroy(core->broker);
     if (core->edge)
@@ -186,6 +191,7 @@ void node_destroy(struct node *node)
 {
     struct heap *heap = node->env->heap;
 
+    node_close_host(node);
     for (unsigned i = 0; i < node->core_count; i++)
         destroy_core(&node->cores[i]);
     for (unsigned i = 0; i < node->core_count; i++) {

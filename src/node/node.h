@@ -12,6 +12,7 @@
 #pragma once
 
 #include "base/env.h"
+#include "base/log_tail.h"
 #include "config/config.h"
 #include "net/nic.h"
 #include "net/stream.h"
@@ -26,6 +27,11 @@ struct node_platform {
 
     /* Optional. Called once, right after the line KEELMQ READY. */
     void (*ready)(struct node_platform *platform);
+
+    /* For operators. Each may be left zero, and is set before the node is created. */
+    struct log_tail *log_tail;
+    struct bytes diag_report; /* retained at $SYS/diag/report; it outlives the node */
+    bool entropy_is_jitter;
 };
 
 /* A platform's own TCP, in place of ours. */

@@ -108,6 +108,7 @@ static bool run_broker(struct node_core *core)
         worked = true;
     }
     worked |= drain_routes(core, ROUTE_TO_BROKER);
+    admin_run(core->admin);
     broker_run(core->broker);
     flush_to_store(node);
     return worked;
@@ -161,6 +162,9 @@ bool node_core_turn(struct node_core *core)
     bool worked;
 
     doorbell_disarm(&core->doorbell);
+    load_note_turn(&core->load, core->env->now);
+    if (UNLIKELY(errands_await(&core->node->host.errands, core->index)))
+        node_serve_errand(core);
     if (instant_reached(core->tls_maintenance, core->env->now))
         core->tls_maintenance = tls_core_maintain(core->tls);
 
@@ -189,7 +193,8 @@ struct instant node_core_prepare_sleep(struct node_core *core)
     if (core->net)
         deadline = instant_earlier(deadline, net_deadline(core->net));
     if (core->broker)
-        deadline = instant_earlier(deadline, broker_deadline(core->broker));
+        deadline =
+            instant_earlier(deadline, instant_earlier(broker_deadline(core->broker), admin_deadline(core->admin)));
     LIST_FOR_EACH (cursor, &core->routes_out) {
         if (channel_has_backlog(&CONTAINER_OF(cursor, struct route, sender_link)->channel))
             deadline = instant_earlier(deadline, instant_plus_ms(now, BACKLOG_RETRY_MS));
@@ -204,5 +209,9 @@ struct instant node_core_prepare_sleep(struct node_core *core)
         if (channel_has_notes(&CONTAINER_OF(cursor, struct route, receiver_link)->channel))
             return now;
     }
-    return talks_to_store(core) && channel_has_notes(&core->node->from_store) ? now : deadline;
+    if (errands_await(&core->node->host.errands, core->index) || (core->admin && admin_has_news(core->admin)) ||
+        (talks_to_store(core) && channel_has_notes(&core->node->from_store)))
+        return now;
+    core->load.may_have_slept = true;
+    return deadline;
 }

@@ -84,3 +84,16 @@ struct instant tls_core_maintain(struct tls_core *core)
     }
     return instant_earlier(core->next_review, core->next_rotation);
 }
+
+int64_t tls_core_first_expiry(const struct tls_core *core, enum tls_expiry_kind kind)
+{
+    const STACK_OF(X509) *certificates = kind == TLS_EXPIRY_SERVER ? core->setup.served : core->setup.authorities;
+    const struct tls_revocations *revocations = &core->server->revocations;
+    int64_t first_s = INT64_MAX;
+
+    for (size_t i = 0; kind == TLS_EXPIRY_CRL && i < revocations->crl_count; i++)
+        first_s = MIN(first_s, revocations->crls[i].next_update_s);
+    for (int i = 0; kind != TLS_EXPIRY_CRL && i < sk_X509_num(certificates); i++)
+        first_s = MIN(first_s, tls_unix_time(X509_get0_notAfter(sk_X509_value(certificates, i))));
+    return first_s;
+}

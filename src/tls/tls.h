@@ -52,6 +52,16 @@ void tls_server_destroy(struct env *env, struct tls_server *server);
  * start, and then whenever the instant it returned is reached. */
 struct instant tls_core_maintain(struct tls_core *core);
 
+enum tls_expiry_kind {
+    TLS_EXPIRY_SERVER, /* any certificate of its chains */
+    TLS_EXPIRY_CA,
+    TLS_EXPIRY_CRL,
+    TLS_EXPIRY_KINDS,
+};
+
+/* When the first of a kind runs out. INT64_MAX if none does. */
+int64_t tls_core_first_expiry(const struct tls_core *core, enum tls_expiry_kind kind);
+
 /* Why a connection ended. */
 enum tls_failure {
     TLS_FAILURE_NONE,

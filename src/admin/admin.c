@@ -1,0 +1,64 @@
+#include "admin/command.h"
+#include "admin/console.h"
+#include "admin/intake.h"
+#include "admin/sys.h"
+
+static void take_command(struct desk *desk, const struct desk_command *command)
+{
+    intake_take(CONTAINER_OF(desk, struct admin, desk), command);
+}
+
+static void take_interest(struct desk *desk, struct caller caller, struct bytes filter, bool wants_retained)
+{
+    struct admin *admin = CONTAINER_OF(desk, struct admin, desk);
+
+    /* A subscriber to $SYS/# asks for the state of things and not for their story, so it gets no replay. */
+    if (!bytes_start_with(filter, BYTES_OF("$SYS/console/")))
+        sys_take_interest(admin, caller, filter, wants_retained);
+    else if (wants_retained)
+        console_ask_replay(admin, caller, filter);
+}
+
+struct admin *admin_create(struct env *env, struct broker *broker, struct admin_host *host)
+{
+    struct admin *admin = HEAP_NEW(env->heap, struct admin);
+
+    if (!admin)
+        return NULL;
+    admin->desk = (struct desk){take_command, take_interest};
+    admin->env = env;
+    admin->broker = broker;
+    admin->host = host;
+    admin->started = env->now;
+    list_init(&admin->requests);
+    census_init(admin);
+    sys_init(admin);
+    desk_open(broker, &admin->desk);
+    return admin;
+}
+
+void admin_destroy(struct admin *admin)
+{
+    requests_clear(admin);
+    sys_clear(admin);
+    desk_open(admin->broker, NULL);
+    heap_free(admin->env->heap, admin);
+}
+
+void admin_run(struct admin *admin)
+{
+    rates_update(&admin->census.rates, admin->broker, admin->env->now);
+    sys_run(admin);
+    requests_run(admin);
+    console_run(admin);
+}
+
+struct instant admin_deadline(const struct admin *admin)
+{
+    return instant_earlier(requests_deadline(admin), sys_deadline(admin));
+}
+
+bool admin_has_news(const struct admin *admin)
+{
+    return console_has_work(admin);
+}

@@ -1,0 +1,37 @@
+/* What operators can see and do: $SYS, the console and commands. docs/admin-protocol.md has the protocol.
+ *
+ * It runs on the broker's core, between the broker's notes, and reaches the other cores by errands. While no
+ * operator listens or asks, it has no timer.
+ */
+#pragma once
+
+#include "admin/census.h"
+#include "base/log_tail.h"
+#include "base/store_call.h"
+
+/* What only the node knows, or can do. */
+struct admin_host {
+    /* On each core in turn: adds what the node and the platform know there. */
+    void (*count)(struct admin_host *host, const struct site *site, struct census *census);
+
+    struct errands errands;
+    struct store_line *store_line; /* its channel is NULL without a disk */
+    struct log_tail *log_tail;     /* may be NULL */
+    struct bytes diag_report;      /* retained at $SYS/diag/report, unless it is empty */
+};
+
+struct admin;
+
+/* NULL without memory. */
+struct admin *admin_create(struct env *env, struct broker *broker, struct admin_host *host);
+
+/* All cores have stopped. */
+void admin_destroy(struct admin *admin);
+
+/* Does a bounded amount of work, after the turn's notes and before `broker_run`. */
+void admin_run(struct admin *admin);
+
+struct instant admin_deadline(const struct admin *admin);
+
+/* Whether another core has left something for it. To be asked after the doorbell is armed. */
+bool admin_has_news(const struct admin *admin);

@@ -1,0 +1,75 @@
+/* The counters of all cores, gathered by one errand. It is taken only when somebody asks.
+ *
+ * To show one more figure: add a member here, set it in census.c or in the node's `count`, and give it a row in
+ * figure_table.c. Each number is a uint64_t or an int64_t.
+ */
+#pragma once
+
+#include "admin/errand.h"
+#include "admin/rates.h"
+#include "broker/broker.h"
+
+/* A number that does not apply, and is left out. */
+#define FIGURE_ABSENT INT64_MIN
+
+#define CENSUS_TEXT_SIZE 72
+
+struct census {
+    char version[CENSUS_TEXT_SIZE];
+    char fingerprint[CENSUS_TEXT_SIZE];
+    uint64_t uptime_s;
+    int64_t unix_time_s;
+    uint64_t is_healthy;
+    uint64_t entropy_is_jitter;
+
+    struct broker_stats broker;
+    uint64_t sessions_offline;
+    uint64_t messages_dropped;
+    uint64_t packets_sent;
+    uint64_t rates[RATE_COUNT][RATE_WINDOWS];
+    struct edge_counters edge; /* of all cores together, and so is the next */
+    struct net_counters net;
+    uint64_t commands_done;
+    uint64_t commands_failed;
+
+    uint64_t memory_used_bytes;
+    uint64_t memory_capacity_bytes;
+    int64_t core_busy_us[MAX_CORES];
+    int64_t core_load_percent[MAX_CORES];
+    int64_t certificate_left_s[TLS_EXPIRY_KINDS];
+
+    struct {
+        char state[CENSUS_TEXT_SIZE];
+        uint64_t is_durable;
+        int64_t database_used_bytes;
+        int64_t database_capacity_bytes;
+        int64_t telemetry_used_bytes;
+        int64_t telemetry_capacity_bytes;
+        int64_t backup_age_s;
+        int64_t damage_found;
+        int64_t worker_restarts;
+    } disk;
+};
+
+struct census_wait {
+    struct link link;
+
+    /* On the broker's core. The census is valid until this returns. */
+    void (*ready)(struct census_wait *wait, const struct census *census);
+};
+
+struct census_office {
+    struct errand errand;
+    struct list waiting; /* for the next one */
+    struct list served;  /* by the one under way */
+    bool is_under_way;
+    struct rates rates;
+    struct census census;
+};
+
+struct admin;
+
+void census_init(struct admin *admin);
+
+/* Has `ready` called with one that begins after this call. Does nothing if it is waiting already. */
+void census_take(struct admin *admin, struct census_wait *wait);

@@ -1,0 +1,10 @@
+/* All commands. Each family is a table in a file of its own, and commands.c lists the tables. */
+#pragma once
+
+#include "admin/command.h"
+
+extern const struct command status_commands[];
+extern const struct command log_commands[];
+
+/* Takes the longest name that the line starts with off it. NULL if there is none. */
+const struct command *commands_find(struct bytes *line);
