@@ -2,6 +2,7 @@
 
 #include "kernel/clock.h"
 #include "kernel/core.h"
+#include "kernel/install/trial.h"
 
 /* The store's 64 KiB, and room for the drivers below it. */
 #define STACK_SIZE (96 * KIB)
@@ -79,7 +80,10 @@ static void wake_broker(struct store_host *host)
 
 static void serve(struct fiber *fiber)
 {
-    store_serve(CONTAINER_OF(fiber, struct storage, fiber)->store);
+    struct storage *storage = CONTAINER_OF(fiber, struct storage, fiber);
+
+    trial_serve(storage->store, &storage->host);
+    store_serve(storage->store);
 }
 
 /* While it waits for the disk it gets every turn, in which it looks at the queue. */

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 
+#define DEFAULT_SECTOR_SIZE 512
 #define UNIT_BITS      10
 #define SIZE_BITS_MAX  50
 #define MAGIC_SIZE_MAX 8
@@ -179,6 +180,12 @@ enum exit_code disk_size_flag(struct tool *tool, uint64_t *size)
     if (text && *size < STORE_DISK_SIZE_MIN)
         return command_misused(tool, "a disk has at least %s.", disk_size_text(tool, STORE_DISK_SIZE_MIN));
     return EXIT_DONE;
+}
+
+struct disk_shape disk_shape_flags(struct tool *tool, uint64_t size)
+{
+    return (struct disk_shape){size, tool_flag_number(tool, FLAG_SECTOR_SIZE, DEFAULT_SECTOR_SIZE),
+                               tool_flag_number(tool, FLAG_TELEMETRY_SHARES, STORE_TELEMETRY_SHARES_DEFAULT)};
 }
 
 const char *disk_size_text(struct tool *tool, uint64_t size)

@@ -42,6 +42,9 @@ MUST_USE bool disk_import_database(struct offline_disk *disk, int fd, const char
 /* The value of --size, or 0 without that flag. */
 enum exit_code disk_size_flag(struct tool *tool, uint64_t *size);
 
+/* With --sector-size and --telemetry-shares, or their defaults. */
+struct disk_shape disk_shape_flags(struct tool *tool, uint64_t size);
+
 /* "1.5 GiB" */
 const char *disk_size_text(struct tool *tool, uint64_t size);
 

@@ -6,7 +6,6 @@
 #include "store/access.h"
 #include "tool/disk.h"
 
-#define DEFAULT_SECTOR_SIZE 512
 #define SHORT_TEXT_SIZE     64
 
 struct disk_facts {
@@ -30,10 +29,7 @@ static void print_capacity(struct tool *tool, const struct offline_disk *disk)
 
 enum exit_code disk_create_run(struct tool *tool)
 {
-    struct disk_shape shape = {
-        .sector_size = tool_flag_number(tool, FLAG_SECTOR_SIZE, DEFAULT_SECTOR_SIZE),
-        .telemetry_shares = tool_flag_number(tool, FLAG_TELEMETRY_SHARES, STORE_TELEMETRY_SHARES_DEFAULT),
-    };
+    struct disk_shape shape = disk_shape_flags(tool, 0);
     enum exit_code code = disk_size_flag(tool, &shape.size);
     struct offline_disk disk;
     struct draft draft;

@@ -35,6 +35,24 @@ bool files_is_regular(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+const char *files_own_folder(struct tool *tool)
+{
+    return files_folder_of(tool, realpath("/proc/self/exe", tool_alloc(tool, PATH_MAX, 1)) ?: "");
+}
+
+const char *files_find_shipped(struct tool *tool, const char *name)
+{
+    static const char *const places[] = {"", "../", "../lib/keelmq/"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        const char *path = tool_format(tool, "%s/%s%s", files_own_folder(tool), places[i], name);
+
+        if (files_is_regular(path))
+            return path;
+    }
+    return NULL;
+}
+
 /* The size is not asked for, since a pipe has none. */
 static const char *read_to_end(struct tool *tool, int fd, struct bytes *contents)
 {

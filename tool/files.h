@@ -13,6 +13,10 @@ const char *files_join(struct tool *tool, const char *folder, const char *name);
 const char *files_folder_of(struct tool *tool, const char *path);
 bool files_is_regular(const char *path);
 
+/* The folder of this program, and a file that came with it. The second is NULL if there is no such file. */
+const char *files_own_folder(struct tool *tool);
+const char *files_find_shipped(struct tool *tool, const char *name);
+
 /* Returns NULL, or why it could not. */
 const char *files_read(struct tool *tool, const char *path, struct bytes *contents);
 

@@ -69,7 +69,11 @@ static bool sign(struct tool *tool, struct bytes *blob)
 
 bool load_configuration(struct tool *tool, struct loaded *loaded)
 {
-    const char *path = tool->invocation.operand;
+    return load_configuration_at(tool, tool->invocation.operand, loaded);
+}
+
+bool load_configuration_at(struct tool *tool, const char *path, struct loaded *loaded)
+{
     char memory[LOG_LINE_MAX];
     struct writer error = writer_of(memory, sizeof memory);
     const char *failure;

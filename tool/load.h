@@ -25,6 +25,7 @@ struct loaded {
 /* Loads the command's CONFIG: TOML, a blob, or a folder that has a keelmq.toml. On failure it says why.
  * It signs the blob if the command has --sign-key. */
 MUST_USE bool load_configuration(struct tool *tool, struct loaded *loaded);
+MUST_USE bool load_configuration_at(struct tool *tool, const char *path, struct loaded *loaded);
 void load_free(struct tool *tool, struct loaded *loaded);
 
 /* The line that the broker prints too, and then the signer if there is one. */

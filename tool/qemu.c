@@ -1,7 +1,5 @@
 #include "tool/qemu.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -50,20 +48,16 @@ static bool kvm_is_usable(struct tool *tool, const char *arch)
 
 static const char *find_kernel(struct tool *tool, const char *arch)
 {
-    static const char *const places[] = {"", "../", "../lib/keelmq/"};
     const char *named = tool_flag(tool, FLAG_KERNEL, NULL);
-    const char *folder = files_folder_of(tool, realpath("/proc/self/exe", tool_alloc(tool, PATH_MAX, 1)) ?: "");
+    const char *path = named ?: files_find_shipped(tool, tool_format(tool, "kernel-%s", arch));
 
-    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-        const char *path = named ?: tool_format(tool, "%s/%skernel-%s", folder, places[i], arch);
-
-        if (files_is_regular(path))
-            return path;
-    }
+    if (path && files_is_regular(path))
+        return path;
     if (named)
         tool_refuse("Check the path after --kernel.", "cannot find the kernel %s.", named);
     else
-        tool_refuse("Build it with `make`, or name it with --kernel.", "cannot find kernel-%s in %s.", arch, folder);
+        tool_refuse("Build it with `make`, or name it with --kernel.", "cannot find kernel-%s in %s.", arch,
+                    files_own_folder(tool));
     return NULL;
 }
 

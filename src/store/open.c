@@ -80,3 +80,8 @@ void store_close(struct store *store)
     volume_clear(&store->volume);
     heap_free(heap, store);
 }
+
+struct volume *store_volume(struct store *store)
+{
+    return &store->volume;
+}

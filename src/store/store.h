@@ -51,6 +51,9 @@ enum store_finding store_probe(struct env *env, struct disk *disk);
 struct store *store_open(struct store_host *host, enum store_mode mode, struct writer *error);
 void store_close(struct store *store);
 
+/* For work on the rest of the disk, between turns. By sharing the volume, the store learns of a flush that fails. */
+struct volume *store_volume(struct store *store);
+
 /* Names the store's heap on its side of both channels. The first turn then opens the database, and
  * reports STORE_READY or STORE_FAILED. The configuration and the channels outlive the store. */
 void store_attach(struct store *store, const struct config *config, struct channel *from_broker,

@@ -24,6 +24,10 @@ struct volume {
     unsigned stale_copy; /* the one to write first, since the other is known to be whole */
     bool lacks_mirror;   /* only one copy has the last change */
 
+    /* This release is an update that has not yet served, so the one before it may boot next. Whatever migrates data
+     * to a form that an older release cannot read must wait until this is cleared. */
+    bool is_on_trial;
+
     bool reads_uncached;
     bool gives_up_on_reads; /* a page that cannot be read is damage, as long as the rest of the disk answers */
     uint64_t read_errors;
