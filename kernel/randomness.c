@@ -103,12 +103,21 @@ static void nap(void)
 enum entropy_verdict randomness_gather(const struct machine *machine, struct env *env)
 {
     static const struct entropy_clock clock = {.counter = cpu_cycles, .now = clock_now, .nap = nap};
+    static enum entropy_verdict verdict;
 
+    if (pool.clock)
+        return verdict;
     entropy_pool_init(&pool, &clock);
     add_device();
     add_instructions();
     add_firmware(machine);
-    return entropy_pool_gather(&pool, env);
+    verdict = entropy_pool_gather(&pool, env);
+    return verdict;
+}
+
+const struct entropy_pool *randomness_pool(void)
+{
+    return &pool;
 }
 
 bool randomness_start(struct randomness *randomness, struct env *env)

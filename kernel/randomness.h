@@ -10,8 +10,11 @@ struct randomness {
     struct instant reseed_at;
 };
 
-/* Gathers from every source, once, on core 0 and after devices_discover. */
+/* Gathers from every source, once, on core 0 and after devices_discover. A later call repeats the verdict. */
 MUST_USE enum entropy_verdict randomness_gather(const struct machine *machine, struct env *env);
+
+/* After that, and while no other core runs: the sources and their credit. */
+const struct entropy_pool *randomness_pool(void);
 
 /* Seeds a generator for the calling core, and makes it `env->random`. False without memory. */
 MUST_USE bool randomness_start(struct randomness *randomness, struct env *env);

@@ -34,6 +34,7 @@ enum flag_id {
     FLAG_FILTER,
     FLAG_REPLACE,
     FLAG_WRITE,
+    FLAG_RESOLUTION,
     FLAG_THREADS,
     FLAG_BIND,
     FLAG_TAP,
@@ -138,6 +139,7 @@ enum exit_code disk_grow_run(struct tool *tool);
 enum exit_code disk_export_run(struct tool *tool);
 enum exit_code disk_import_run(struct tool *tool);
 enum exit_code disk_migrate_run(struct tool *tool);
+enum exit_code diag_png_run(struct tool *tool);
 enum exit_code serve_command_run(struct tool *tool);
 enum exit_code vm_run(struct tool *tool);
 enum exit_code bench_run(struct tool *tool);

@@ -1,10 +1,11 @@
 #include "store/gpt.h"
 
+#include "base/crc32.h"
+
 #define SIGNATURE      "EFI PART"
 #define REVISION       0x00010000
 #define PRIMARY_SECTOR 1
 #define ENTRIES_SIZE   (GPT_ENTRIES * sizeof(struct gpt_entry))
-#define CRC_POLYNOMIAL 0xedb88320
 
 #define MBR_RECORDS_OFFSET 446
 #define MBR_SIZE           512
@@ -29,18 +30,6 @@ struct PACKED header {
 /* One partition of type 0xee from sector 1. It claims the largest size, so growth leaves the boot code alone. */
 static const uint8_t mbr_records[MBR_SIZE - MBR_RECORDS_OFFSET] = {0, 0, 2, 0,    0xee, 0xff, 0xff, 0xff,        1,
                                                                    0, 0, 0, 0xff, 0xff, 0xff, 0xff, [64] = 0x55, 0xaa};
-
-static uint32_t crc32_of(const void *data, size_t size)
-{
-    uint32_t crc = UINT32_MAX;
-
-    for (const uint8_t *byte = data; size > 0; size--) {
-        crc ^= *byte++;
-        for (int bit = 0; bit < 8; bit++)
-            crc = (crc >> 1) ^ (crc & 1 ? CRC_POLYNOMIAL : 0);
-    }
-    return ~crc;
-}
 
 /* Version 4 of RFC 9562, in the byte order of UEFI's appendix A. */
 static void make_guid(uint8_t *guid, struct volume *volume)
