@@ -72,15 +72,15 @@ int listen_accept(int listener, struct endpoint *peer)
     return accepted;
 }
 
-int listen_dial(const struct endpoint *remote)
+static int dial(const struct endpoint *remote, int type)
 {
     union socket_address address = socket_address_of(remote);
-    int dialled = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int dialled = socket(address.any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     int error;
 
     if (dialled < 0)
         return -1;
-    if (set_option(dialled, IPPROTO_TCP, TCP_NODELAY, true) &&
+    if ((type != SOCK_STREAM || set_option(dialled, IPPROTO_TCP, TCP_NODELAY, true)) &&
         (connect(dialled, &address.any, sizeof address) == 0 || errno == EINPROGRESS))
         return dialled;
 
@@ -88,4 +88,14 @@ int listen_dial(const struct endpoint *remote)
     close(dialled);
     errno = error;
     return -1;
+}
+
+int listen_dial(const struct endpoint *remote)
+{
+    return dial(remote, SOCK_STREAM);
+}
+
+int listen_dial_datagrams(const struct endpoint *remote)
+{
+    return dial(remote, SOCK_DGRAM);
 }

@@ -11,3 +11,6 @@ int listen_accept(int listener, struct endpoint *peer);
 
 /* A non-blocking socket that has begun to connect, with TCP_NODELAY, or -1 with errno set. */
 int listen_dial(const struct endpoint *remote);
+
+/* The same for UDP. */
+int listen_dial_datagrams(const struct endpoint *remote);

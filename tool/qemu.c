@@ -114,15 +114,22 @@ static void warn_if_shut_out(const struct config *config, uint32_t host)
     tool_complain("  Add that address to try the ports without TLS.");
 }
 
+static bool names_outbound_peer(const struct config *config)
+{
+    return config->time.servers.count > 0 || !address_is_none(&config->syslog.address) ||
+           !address_is_none(&config->statsd.address);
+}
+
 static const char *netdev_for(struct tool *tool, const struct config *config)
 {
     struct user_network network = network_for(&config->network);
     struct config_listener listeners[CONFIG_LISTENERS_MAX];
     size_t count = config_listeners(config, listeners);
     const char *netdev =
-        tool_format(tool, "user,id=net0,restrict=on,net=%s/%s,host=%s,dns=%s,dhcpstart=%s",
-                    dotted(network.guest & network.mask).text, dotted(network.mask).text, dotted(network.host).text,
-                    dotted(free_address(&network)).text, dotted(network.guest).text);
+        tool_format(tool, "user,id=net0,restrict=%s,net=%s/%s,host=%s,dns=%s,dhcpstart=%s",
+                    names_outbound_peer(config) ? "off" : "on", dotted(network.guest & network.mask).text,
+                    dotted(network.mask).text, dotted(network.host).text, dotted(free_address(&network)).text,
+                    dotted(network.guest).text);
 
     for (size_t i = 0; i < count; i++)
         netdev = tool_format(tool, "%s,hostfwd=tcp:127.0.0.1:%u-%s:%u", netdev, *listeners[i].port,

@@ -15,4 +15,9 @@ struct env {
     struct random *random;
     struct instant now;
     int64_t unix_time_s; /* the date, for certificates; it may jump, so no timer uses it */
+    bool date_is_floor;  /* the true date is later, by an unknown amount */
+
+    /* See base/watch.h. A platform that can tell adds to `ran_us` at any time, from the core's own interrupts. */
+    struct watch *watch;
+    volatile uint64_t ran_us;
 };

@@ -1,5 +1,6 @@
 #include "broker/pace.h"
 
+#include "base/watch.h"
 #include "broker/client.h"
 #include "broker/outbox.h"
 #include "broker/report.h"
@@ -180,6 +181,10 @@ static void tick(struct broker *broker, struct client *client)
 {
     struct pace *pace = &client->activity->pace;
 
+    if (watch_misses_a_core(broker->env)) {
+        pace->subscriber.drained = true;
+        memset(pace->subscriber.blame_us, 0, sizeof pace->subscriber.blame_us);
+    }
     pace->subscriber.idle_ticks = pace->subscriber.drained ? 0 : pace->subscriber.idle_ticks + 1;
     pace->subscriber.drained = false;
     pace->subscriber.next_tick = instant_plus_us(broker->env->now, TICK_US);

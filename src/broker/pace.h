@@ -4,7 +4,7 @@
  * of its queue or is found to lag, and neither needs a publisher to move. So there is no deadlock.
  *
  * Time is counted in ticks, and a late tick is still one tick. So a stall of the whole machine is
- * not held against a subscriber.
+ * not held against a subscriber. Nor is one of another core, during which its record is wiped.
  */
 #pragma once
 

@@ -13,6 +13,8 @@
 #define WIDEST_IPV4_BITS 6
 #define WIDEST_IPV6_BITS 12
 
+#define TIME_SERVERS_MAX 8
+
 #define QUOTED(text) BYTES_ARG(bytes_first(text, QUOTED_MAX))
 
 PRINTF(5, 6)
@@ -298,6 +300,55 @@ static void check_network(struct config_checker *checker, const struct config_ne
                "IPv6 needs at least %u.", IPV6_MIN_MTU);
 }
 
+static bool is_in_any(const char *const *networks, size_t count, const struct address *address)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct prefix network;
+
+        if (prefix_parse(bytes_from_string(networks[i]), &network) && prefix_contains(&network, address))
+            return true;
+    }
+    return false;
+}
+
+static void check_one_host(struct config_checker *checker, const char *key, const struct address *address)
+{
+    static const char *const groups[] = {"0.0.0.0/8", "224.0.0.0/3", "ff00::/8"};
+
+    if (is_in_any(groups, ARRAY_SIZE(groups), address))
+        refuse(checker, key, address, "Write the server's own address.", "%s is not the address of one host.",
+               address_text(address).text);
+}
+
+static void check_time(struct config_checker *checker, const struct config_time *time)
+{
+    static const char *const private_networks[] = {
+        "10.0.0.0/8",  "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "169.254.0.0/16",
+        "127.0.0.0/8", "fc00::/7",      "fe80::/10",      "::1",
+    };
+
+    if (time->servers.count > TIME_SERVERS_MAX) {
+        refuse(checker, "time.servers", &time->servers, "Keep the best ones.", "there are more than %u.",
+               TIME_SERVERS_MAX);
+        return;
+    }
+    for (size_t i = 0; i < time->servers.count; i++) {
+        const struct address *server = &time->servers.items[i];
+
+        check_one_host(checker, "time.servers", server);
+        if (!time->allow_public_servers && !is_in_any(private_networks, ARRAY_SIZE(private_networks), server))
+            refuse(checker, "time.servers", server,
+                   "Name a server of your own, or set time.allow_public_servers = true.",
+                   "%s is a public address, and anyone on the way to it can forge its answers.",
+                   address_text(server).text);
+        for (const struct address *earlier = time->servers.items; earlier < server; earlier++) {
+            if (address_equal(earlier, server))
+                refuse(checker, "time.servers", server, "Remove one of the two.",
+                       "%s is listed twice, and would have two votes.", address_text(server).text);
+        }
+    }
+}
+
 static void check_users(struct config_checker *checker, struct config_user_list users)
 {
     for (size_t i = 1; i < users.count; i++) {
@@ -320,6 +371,9 @@ bool config_check(const struct config *config, struct config_checker *checker)
     check_ports(checker, config);
     check_plain(checker, config);
     check_network(checker, &config->network);
+    check_time(checker, &config->time);
+    check_one_host(checker, "syslog.address", &config->syslog.address);
+    check_one_host(checker, "statsd.address", &config->statsd.address);
     check_users(checker, config->user);
     return checker->problems == 0;
 }

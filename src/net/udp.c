@@ -9,7 +9,7 @@ void udp_open(struct net *net, struct udp_socket *socket)
     list_append(&net->udp_sockets, &socket->link);
 }
 
-static struct udp_socket *find_socket(struct net *net, uint16_t port)
+struct udp_socket *udp_find(struct net *net, uint16_t port)
 {
     LIST_FOR_EACH (link, &net->udp_sockets) {
         struct udp_socket *socket = CONTAINER_OF(link, struct udp_socket, link);
@@ -24,7 +24,7 @@ void udp_receive(struct net *net, const struct ip_packet *packet)
 {
     struct reader in = reader_of(packet->payload);
     struct endpoint from = {packet->source, read_be16(&in)};
-    struct udp_socket *socket = find_socket(net, read_be16(&in));
+    struct udp_socket *socket = udp_find(net, read_be16(&in));
     uint16_t size = read_be16(&in);
     bool has_checksum = read_be16(&in) != 0 || !address_is_ipv4(&packet->source); /* RFC 8200 8.1 */
 

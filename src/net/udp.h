@@ -13,6 +13,7 @@ struct udp_socket {
 };
 
 void udp_open(struct net *net, struct udp_socket *socket);
+struct udp_socket *udp_find(struct net *net, uint16_t port);
 void udp_receive(struct net *net, const struct ip_packet *packet);
 void udp_send(struct net *net, const struct udp_socket *socket, const struct address *source, const struct endpoint *to,
               struct bytes data);

@@ -1,5 +1,6 @@
 #include "store/requests.h"
 
+#include "store/access.h"
 #include "store/download.h"
 #include "store/history.h"
 #include "store/internal.h"
@@ -14,11 +15,19 @@ static enum call_result do_nothing(struct store *store, struct bytes request, st
     return CALL_OK;
 }
 
+static enum call_result save_time_floor(struct store *store, struct bytes request, struct writer *reply)
+{
+    struct reader in = reader_of(request);
+
+    return store_save_time_floor(store, (int64_t)read_le64(&in)) ? CALL_OK : requests_fail(store, reply);
+}
+
 static const struct handler {
     enum call_result (*run)(struct store *store, struct bytes request, struct writer *reply);
     size_t reply_size; /* 0 if SMALL_REPLY_SIZE is enough */
 } handlers[CALL_KIND_COUNT] = {
     [CALL_SYNC] = {do_nothing, 0},
+    [CALL_SAVE_TIME_FLOOR] = {save_time_floor, 0},
     [CALL_AUDIT_APPEND] = {audit_answer_append, 0},
     [CALL_AUDIT_READ] = {audit_answer_read, AUDIT_PAGE_SIZE + AUDIT_ENTRY_MAX},
     [CALL_HISTORY] = {history_answer, HISTORY_REPLY_SIZE},

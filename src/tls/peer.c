@@ -56,13 +56,27 @@ static enum tls_failure explain_path(const struct tls_core *core, X509_STORE_CTX
     }
 }
 
+/* A date that is only a floor can show that a certificate has expired, but not that its time is yet to come. */
+static bool has_come(const struct tls_core *core, int64_t unix_time_s)
+{
+    return unix_time_s <= core->env->unix_time_s || core->env->date_is_floor;
+}
+
+static int forgive_the_future(int is_good, X509_STORE_CTX *path)
+{
+    if (is_good || X509_STORE_CTX_get_error(path) != X509_V_ERR_CERT_NOT_YET_VALID)
+        return is_good;
+    X509_STORE_CTX_set_error(path, X509_V_OK);
+    return 1;
+}
+
 /* OpenSSL looks at neither the dates nor the uses of an intermediate that ends a path. */
 static bool check_last_ca(const struct tls_core *core, X509_STORE_CTX *path)
 {
     const STACK_OF(X509) *chain = X509_STORE_CTX_get0_chain(path);
     X509 *last = sk_X509_value(chain, sk_X509_num(chain) - 1);
 
-    if (core->env->unix_time_s < tls_unix_time(X509_get0_notBefore(last)))
+    if (!has_come(core, tls_unix_time(X509_get0_notBefore(last))))
         X509_STORE_CTX_set_error(path, X509_V_ERR_CERT_NOT_YET_VALID);
     else if (core->env->unix_time_s >= tls_unix_time(X509_get0_notAfter(last)))
         X509_STORE_CTX_set_error(path, X509_V_ERR_CERT_HAS_EXPIRED);
@@ -218,6 +232,8 @@ enum tls_failure tls_peer_verify(struct tls_core *core, X509_STORE_CTX *path, st
 
     core->met_unreadable_key = has_unreadable_key(X509_STORE_CTX_get0_untrusted(path));
     X509_STORE_CTX_set_time(path, 0, (time_t)core->env->unix_time_s);
+    if (core->env->date_is_floor)
+        X509_STORE_CTX_set_verify_cb(path, forgive_the_future);
     X509_STORE_CTX_set_depth(path, TLS_MAX_CHAIN_LENGTH - 2); /* which counts neither end */
     if (X509_verify_cert(path) != 1 || !check_last_ca(core, path))
         return explain_path(core, path, description);
@@ -304,5 +320,5 @@ bool tls_peer_is_still_good(const struct tls_core *core, const struct tls_peer *
             return false;
     }
     return !tls_chain_objection(core, &peer->chain) &&
-           (peer->chain.length == 0 || (peer->valid_from_s <= now_s && now_s < peer->valid_until_s));
+           (peer->chain.length == 0 || (has_come(core, peer->valid_from_s) && now_s < peer->valid_until_s));
 }
