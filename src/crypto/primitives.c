@@ -151,10 +151,10 @@ static bool sign(struct primitives *self)
     bool done;
 
     self->output_size = sizeof self->output;
-    done = context &&
-           EVP_DigestSignInit_ex(context, NULL, self->chosen->digest, self->library.context, NULL, self->key, NULL) ==
-               1 &&
-           EVP_DigestSign(context, self->output, &self->output_size, self->input, sizeof self->input) == 1;
+    done =
+        context &&
+        EVP_DigestSignInit_ex(context, NULL, self->chosen->digest, self->library.context, NULL, self->key, NULL) == 1 &&
+        EVP_DigestSign(context, self->output, &self->output_size, self->input, sizeof self->input) == 1;
     EVP_MD_CTX_free(context);
     return done;
 }

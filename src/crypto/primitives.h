@@ -1,4 +1,5 @@
-/* The primitives that a handshake is made of, each ready to be run over and over, for timing. All keys are throwaway. */
+/* The primitives that a handshake is made of, each ready to be run over and over, for timing. All keys are throwaway.
+ */
 #pragma once
 
 #include "base/env.h"

@@ -179,7 +179,8 @@ static bool shake_hands(struct rig *rig, struct tls_client *caller)
         deliver(server, client);
         charge(rig, client, &mark);
     }
-    done = server->progress == TLS_DONE && bytes_equal(tls_handshake_peer_name(server->handshake), BYTES_OF(CLIENT_NAME));
+    done =
+        server->progress == TLS_DONE && bytes_equal(tls_handshake_peer_name(server->handshake), BYTES_OF(CLIENT_NAME));
     done &= finish(server);
     charge(rig, server, &mark);
     done &= finish(client);

@@ -86,7 +86,8 @@ static void put_within(const struct panel *panel, int columns, const char *strin
 /* A horizontal stroke through the middle of the line. Its ends are in pixels. */
 static void put_stroke(const struct panel *panel, int x, int width, int thickness, uint32_t colour)
 {
-    struct rect stroke = RECT(panel->x + x, top_of_line(panel) + (panel->font.height - thickness) / 2, width, thickness);
+    struct rect stroke =
+        RECT(panel->x + x, top_of_line(panel) + (panel->font.height - thickness) / 2, width, thickness);
 
     if (is_drawing(panel))
         canvas_fill_rounded(panel->canvas, stroke, thickness / 3, colour);

@@ -29,8 +29,9 @@ struct diag_list {
     }
 
 /* The next item of a list, or NULL if it is full. */
-#define DIAG_ADD(owner) \
-    ((owner)->list.found++, (owner)->list.count < ARRAY_SIZE((owner)->items) ? &(owner)->items[(owner)->list.count++] : NULL)
+#define DIAG_ADD(owner)     \
+    ((owner)->list.found++, \
+     (owner)->list.count < ARRAY_SIZE((owner)->items) ? &(owner)->items[(owner)->list.count++] : NULL)
 
 struct diag_cpu {
     char model[DIAG_TEXT_SIZE];

@@ -161,7 +161,8 @@ static void show_transfers(struct panel *panel, const char *name, const struct d
 
 static void show_disk(struct panel *panel, const struct diag_disk *disk, bool in_full)
 {
-    panel_rule(panel, phrase("%s%s%s", phrase_size(disk->size_bytes).text, disk->serial[0] ? ", " : "", disk->serial).text);
+    panel_rule(panel,
+               phrase("%s%s%s", phrase_size(disk->size_bytes).text, disk->serial[0] ? ", " : "", disk->serial).text);
     panel_paragraph(panel, disk->name, COLOUR_DIM);
     show_transfers(panel, "reads", &disk->reads, in_full && disk->writes.samples == 0);
     show_transfers(panel, "writes", &disk->writes, in_full);

@@ -58,7 +58,8 @@ static void put_symbol(struct deflater *deflater, size_t symbol)
         put_code(deflater, 0xc0 + symbol - 280, 8);
 }
 
-/* The tables of 3.2.5 are floating-point numbers: a code keeps the `kept` top bits of a value, and extra bits follow. */
+/* The tables of 3.2.5 are floating-point numbers: a code keeps the `kept` top bits of a value, and extra bits follow.
+ */
 static unsigned extra_bits(size_t value, unsigned kept)
 {
     unsigned extra = 0;

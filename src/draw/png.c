@@ -3,12 +3,12 @@
 #include "base/crc32.h"
 #include "draw/deflate.h"
 
-#define SIGNATURE     "\x89PNG\r\n\x1a\n"
-#define COLOURS_MAX   256
-#define BIT_DEPTH     8
+#define SIGNATURE      "\x89PNG\r\n\x1a\n"
+#define COLOURS_MAX    256
+#define BIT_DEPTH      8
 #define COLOUR_INDEXED 3
-#define FILTER_NONE   0
-#define CHUNKS_SIZE   (KIB + 3 * COLOURS_MAX) /* all but the pixels */
+#define FILTER_NONE    0
+#define CHUNKS_SIZE    (KIB + 3 * COLOURS_MAX) /* all but the pixels */
 
 struct palette {
     size_t count;

@@ -121,12 +121,9 @@ TEST(a_table_that_leaves_doubt_is_not_trusted)
         const char *bytes;
         const char *reason;
     } cases[] = {
-        {510, "x", "no sound GPT"},
-        {512, "x", "no sound GPT"},
-        {1024 + 32, "x", "no sound GPT"},
-        {DISK_SIZE - 512, "x", "no sound GPT"},
-        {466, "\x83", "MBR partitions"},
-        {32769, "CD001", "an ISO"},
+        {510, "x", "no sound GPT"},       {512, "x", "no sound GPT"},
+        {1024 + 32, "x", "no sound GPT"}, {DISK_SIZE - 512, "x", "no sound GPT"},
+        {466, "\x83", "MBR partitions"},  {32769, "CD001", "an ISO"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

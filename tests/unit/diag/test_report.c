@@ -124,8 +124,9 @@ TEST(bad_reports_are_refused_with_place_and_cause)
 
 TEST(what_a_device_calls_itself_is_made_harmless)
 {
-    DIAG_SET(report.loader, "%s", "a\"\\\x1b\xff"
-                                  "z");
+    DIAG_SET(report.loader, "%s",
+             "a\"\\\x1b\xff"
+             "z");
     assert_string_equal(report.loader, "a????z");
 }
 
