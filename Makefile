@@ -11,6 +11,7 @@ include mk/host.mk
 include mk/kernel.mk
 include mk/worker.mk
 include mk/sandbox.mk
+include mk/screen.mk
 include mk/test.mk
 include mk/sim.mk
 include mk/bench.mk

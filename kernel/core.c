@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "kernel/arch.h"
+#include "kernel/chores.h"
 #include "kernel/clock.h"
 #include "kernel/console/console.h"
 #include "kernel/memory/map.h"
@@ -69,6 +70,7 @@ static bool fall_asleep(struct instant deadline)
 {
     enum state expected = RUNNING;
 
+    deadline = instant_earlier(deadline, chores_prepare_sleep());
     deadline = instant_earlier(deadline, console_prepare_sleep());
 
     arch_interrupts_disable();

@@ -8,3 +8,9 @@
 
 /* For core 0, once `refusing to serve` has been announced. Opens a screen if none is open yet. */
 NORETURN void fatal_hold_refusal(const struct machine *machine);
+
+/* For a panic, once its report is written to `log`; and again for a fault in here. */
+NORETURN void fatal_hold_panic(struct log *log);
+
+/* For boot, once core 0 has a timer. A panic before that only halts. */
+void fatal_init(const struct machine *machine);

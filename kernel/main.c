@@ -1,9 +1,11 @@
 /* Boot, from the point where the machine is described and the image is mapped. */
 #include "kernel/arch.h"
 #include "kernel/console/console.h"
+#include "kernel/console/screen.h"
 #include "kernel/console/uart.h"
 #include "kernel/core.h"
 #include "kernel/cpu.h"
+#include "kernel/fatal.h"
 #include "kernel/image.h"
 #include "kernel/memory/map.h"
 #include "kernel/memory/pages.h"
@@ -38,6 +40,8 @@ static void run_constructors(void)
 
 static NORETURN void run(void)
 {
+    fatal_init(booted);
+    screen_open_early(booted);
     core_start_others(booted);
     log_info(&console_log, "kernel: %s by %s, %u %s, %zu of %zu MiB free", arch_name, booted->loader, core_count(),
              core_count() == 1 ? "core" : "cores", pages_free_count() * PAGE_SIZE / MIB,

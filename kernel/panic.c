@@ -5,6 +5,7 @@
 #include "kernel/arch.h"
 #include "kernel/console/console.h"
 #include "kernel/core.h"
+#include "kernel/fatal.h"
 #include "kernel/image.h"
 #include "kernel/memory/map.h"
 
@@ -36,12 +37,15 @@ struct log *panic_take_machine(void)
     return log;
 }
 
-/* The first core to get here reports. Any other, or a fault during the report, halts without a word. */
+/* The first core to get here reports, and any other halts. A fault during the report ends it without a word. */
 static struct log *begin_report(void)
 {
-    if (taker != 0)
-        arch_halt();
-    return panic_take_machine();
+    bool is_second = taker != 0;
+    struct log *log = panic_take_machine();
+
+    if (is_second)
+        fatal_hold_panic(log);
+    return log;
 }
 
 static void report_code_address(struct log *log, uintptr_t address)
@@ -71,7 +75,7 @@ static NORETURN void end_report(struct log *log, uintptr_t address)
         address = frame->caller;
     }
     log_announce(log, "KEELMQ HALTED");
-    arch_halt();
+    fatal_hold_panic(log);
 }
 
 void panic(const char *format, ...)

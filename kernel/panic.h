@@ -1,4 +1,4 @@
-/* The end: stops the other cores, writes out the log, the reason and a backtrace, and halts. */
+/* The end: stops the other cores, writes out the log, the reason and a backtrace, and goes on as fatal.h says. */
 #pragma once
 
 #include "base/base.h"

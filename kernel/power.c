@@ -2,6 +2,7 @@
 #include "kernel/power.h"
 
 #include "kernel/arch.h"
+#include "kernel/chores.h"
 #include "kernel/clock.h"
 #include "kernel/console/console.h"
 #include "kernel/core.h"
@@ -113,6 +114,7 @@ static NORETURN void give_up(struct log *log, const char *what)
 {
     log_announce(log, "kernel: this machine cannot %s by itself; it is safe to do so from outside now", what);
     log_announce(log, "KEELMQ HALTED");
+    chores_finish(log);
     arch_halt();
 }
 
@@ -121,6 +123,7 @@ void power_off(void)
     struct log *log = panic_take_machine();
 
     log_announce(log, "KEELMQ POWERING OFF");
+    chores_finish(log);
     if (power && power->has_off_type)
         enter_soft_off();
     arch_power_off();
@@ -132,6 +135,7 @@ void power_reset(void)
     struct log *log = panic_take_machine();
 
     log_announce(log, "KEELMQ RESETTING");
+    chores_finish(log);
     if (power)
         write_and_wait(power->reset, reset_control, power->reset_value);
     arch_reset();

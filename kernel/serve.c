@@ -1,12 +1,16 @@
 /* Runs the node on every core: the kernel's side of the contract in node/node.h. */
 #include "kernel/serve.h"
 
+#include "kernel/chores.h"
 #include "kernel/clock.h"
 #include "kernel/console/console.h"
+#include "kernel/console/keyboard.h"
 #include "kernel/core.h"
 #include "kernel/drivers/devices.h"
 #include "kernel/drivers/virtio/net.h"
 #include "kernel/edition.h"
+#include "kernel/fatal.h"
+#include "kernel/host.h"
 #include "kernel/libc/libc.h"
 #include "kernel/memory/pages.h"
 #include "kernel/memory/slab.h"
@@ -219,6 +223,7 @@ static bool take_turn(struct station *station)
     randomness_keep_fresh(&station->randomness, &station->env);
     slab_heap_collect(&station->heap);
     console_poll();
+    chores_poll(station->env.now);
     worked = node_core_turn(station->node_core);
     return (station->storage && storage_turn(station->storage)) || worked;
 }
@@ -281,6 +286,11 @@ static bool prepare(struct server *server, const struct machine *machine, struct
     console_log.level = config->log.level;
 
     devices_discover(machine, &first->env);
+    screen_release();
+    screen_set_state(SCREEN_STARTING);
+    screen_open(machine, &first->env, config);
+    keyboard_open(machine, &first->env, config);
+    host_open(config);
     return seed(server, machine, config) && open_network(&server->net, config) && create_node(server, config);
 }
 
@@ -288,6 +298,8 @@ void kernel_serve(const struct machine *machine, struct bytes module)
 {
     static struct server server;
 
-    if (prepare(&server, machine, module))
-        core_run_on_all(serve_for_ever, &server);
+    if (!prepare(&server, machine, module))
+        fatal_hold_refusal(machine);
+    host_follow(server.stations[0].node_core, server.storage.store);
+    core_run_on_all(serve_for_ever, &server);
 }

@@ -1,11 +1,14 @@
 #include "kernel/console/console.h"
 
+#include "kernel/chores.h"
 #include "kernel/clock.h"
 #include "kernel/console/uart.h"
+#include "kernel/memory/pages.h"
 #include "kernel/spinlock.h"
 
-#define RING_SIZE (32 * KIB)
-#define TEXT_MAX  (LOG_RENDERED_MAX + 1)
+#define RING_SIZE    (32 * KIB)
+#define HISTORY_SIZE (64 * KIB)
+#define TEXT_MAX     (LOG_RENDERED_MAX + 1)
 
 /* Each byte costs an exit to the host, so a core sends only so many before it goes back to its work. */
 #define BURST_SIZE 128
@@ -26,37 +29,106 @@ static struct spinlock send_lock;
 static _Atomic unsigned lost_lines;
 static _Atomic uint64_t last_progress_us;
 
-/* Terminals need a carriage return before the newline. */
-static struct bytes render(uint8_t memory[TEXT_MAX], int64_t unix_time_s, enum log_level level, struct bytes line)
+static struct history history;
+
+struct status console_status;
+
+static struct bytes render(uint8_t memory[LOG_RENDERED_MAX], int64_t unix_time_s, enum log_level level,
+                           struct bytes line)
 {
-    struct writer out = writer_of(memory, TEXT_MAX - 1);
+    struct writer out = writer_of(memory, LOG_RENDERED_MAX);
 
     log_render(&out, unix_time_s, level, line);
-    memory[out.size - 1] = '\r';
-    memory[out.size] = '\n';
-    return BYTES(memory, out.size + 1);
+    return writer_bytes(&out);
+}
+
+static void remember(struct bytes text)
+{
+    if (history.memory)
+        history_append(&history, text);
+}
+
+/* With the write lock. Terminals need a carriage return before the newline. */
+static bool put_in_ring(struct bytes text, size_t limit)
+{
+    size_t end = written;
+
+    if (end - sent + text.size + 1 > limit)
+        return false;
+    for (size_t index = 0; index < text.size; index++) {
+        if (text.data[index] == '\n')
+            ring[end++ % RING_SIZE] = '\r';
+        ring[end++ % RING_SIZE] = text.data[index];
+    }
+    written = end;
+    return true;
 }
 
 static bool append(enum log_level level, struct bytes line)
 {
-    uint8_t memory[TEXT_MAX];
+    uint8_t memory[LOG_RENDERED_MAX];
     struct bytes text = render(memory, clock_unix_time_s(clock_now()), level, line);
-
-    /* Scripts wait for announcements, so the last of the room is kept for them. */
-    size_t limit = level == LOG_ANNOUNCEMENT ? RING_SIZE : RING_SIZE - 2 * TEXT_MAX;
     bool fits;
 
+    /* Scripts wait for announcements, so the last of the room is kept for them. */
     spinlock_acquire(&write_lock);
-    fits = written - sent + text.size <= limit;
-    if (fits) {
-        size_t start = written;
-
-        for (size_t index = 0; index < text.size; index++)
-            ring[(start + index) % RING_SIZE] = text.data[index];
-        written += text.size;
-    }
+    fits = put_in_ring(text, level == LOG_ANNOUNCEMENT ? RING_SIZE : RING_SIZE - 2 * TEXT_MAX);
+    remember(text);
+    status_follow(&console_status, level, line);
     spinlock_release(&write_lock);
+    chores_nudge();
     return fits;
+}
+
+void console_echo(struct bytes text)
+{
+    spinlock_acquire(&write_lock);
+    put_in_ring(text, RING_SIZE - 2 * TEXT_MAX);
+    spinlock_release(&write_lock);
+    console_poll();
+}
+
+void console_end_echo(struct bytes whole_line)
+{
+    uint8_t memory[LOG_RENDERED_MAX];
+
+    console_echo(BYTES_OF("\n"));
+    spinlock_acquire(&write_lock);
+    remember(render(memory, 0, LOG_ANNOUNCEMENT, whole_line));
+    spinlock_release(&write_lock);
+}
+
+/* With the write lock. If the ring has gone round, its first line may have lost its start. */
+static void remember_ring(void)
+{
+    uint8_t memory[LOG_RENDERED_MAX];
+    struct writer line = writer_of(memory, sizeof memory);
+
+    line.failed = written > RING_SIZE;
+    for (size_t index = written - MIN((size_t)written, RING_SIZE); index < written; index++) {
+        uint8_t byte = ring[index % RING_SIZE];
+
+        if (byte != '\r')
+            write_u8(&line, byte);
+        if (byte == '\n' && !line.failed)
+            remember(writer_bytes(&line));
+        if (byte == '\n')
+            line = writer_of(memory, sizeof memory);
+    }
+}
+
+const struct history *console_history(void)
+{
+    uint8_t *memory = history.memory ? NULL : pages_alloc(pages_for(HISTORY_SIZE));
+
+    if (memory) {
+        spinlock_acquire(&write_lock);
+        history.size = HISTORY_SIZE;
+        history.memory = memory;
+        remember_ring();
+        spinlock_release(&write_lock);
+    }
+    return history.memory ? &history : NULL;
 }
 
 static void report_lost_lines(void)
@@ -139,7 +211,8 @@ static void send_and_wait(struct bytes text)
 
 static void write_to_port(struct log *log, enum log_level level, struct bytes line)
 {
-    uint8_t memory[TEXT_MAX];
+    uint8_t memory[LOG_RENDERED_MAX];
+    struct bytes rendered = render(memory, 0, level, line);
 
     (void)log;
     while (!is_idle()) {
@@ -148,15 +221,28 @@ static void write_to_port(struct log *log, enum log_level level, struct bytes li
         send_and_wait(text);
         sent += text.size;
     }
-    send_and_wait(render(memory, 0, level, line));
+    send_and_wait(bytes_first(rendered, rendered.size - 1));
+    send_and_wait(BYTES_OF("\r\n"));
+    remember(rendered);
+    status_follow(&console_status, level, line);
+}
+
+/* The lock may be held by the very core that panics. */
+static void insist_on(struct spinlock *lock)
+{
+    for (unsigned tries = 0; tries < PANIC_TRIES && !spinlock_try(lock); tries++)
+        spin_pause();
 }
 
 struct log *console_seize(void)
 {
     static struct log direct = {.write = write_to_port, .level = LOG_ANNOUNCEMENT};
+    static bool is_seized;
 
-    /* The lock may be held by the very core that panics. */
-    for (unsigned tries = 0; tries < PANIC_TRIES && !spinlock_try(&send_lock); tries++)
-        spin_pause();
+    if (!is_seized) {
+        is_seized = true;
+        insist_on(&send_lock);
+        insist_on(&write_lock);
+    }
     return &direct;
 }

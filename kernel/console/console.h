@@ -1,15 +1,28 @@
 /* The kernel's log, for any core.
  *
  * Lines go into a ring, and from there to the serial port as fast as it takes them; nobody waits for
- * it. Lines that do not fit are counted, and the count is logged once there is room.
+ * it. Lines that do not fit are counted, and the count is logged once there is room. The screen and the virtio
+ * devices read a history of their own, so a port that is stuck takes nothing from them.
  */
 #pragma once
 
 #include "base/log_tail.h"
+#include "kernel/console/history.h"
+#include "kernel/console/status.h"
 
 /* Its level starts as LOG_INFO. */
 extern struct log console_log;
 extern struct log_tail console_tail;
+
+/* It follows the log. */
+extern struct status console_status;
+
+/* For core 0. The first call allocates it, and fills it with what the ring still holds. NULL without memory. */
+const struct history *console_history(void);
+
+/* For a line that is being typed: the first sends a piece to the serial port, and the second ends it. */
+void console_echo(struct bytes text);
+void console_end_echo(struct bytes whole_line);
 
 /* Moves waiting text along, and costs two loads if there is none. core_sleep does this too, so only a
  * loop that may go on without sleeping has to call it, once a turn. */

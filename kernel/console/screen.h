@@ -25,6 +25,11 @@ enum screen_state {
  * this calls. It may be called again. */
 void screen_open(const struct machine *machine, struct env *env, const struct config *config);
 
+bool screen_is_open(void);
+
+/* Whether screen_open has been called. */
+bool screen_was_asked_for(void);
+
 /* The header. A serving kernel keeps all three current by itself. Texts are copied. */
 void screen_set_state(enum screen_state state);
 void screen_set_address(const char *text);
@@ -41,3 +46,12 @@ void screen_present(void);
 
 /* Frees the canvas, and shows the log again. A fatal error does so too. */
 void screen_release(void);
+
+/* For boot: shows the log on the firmware's framebuffer, before any device is looked for. */
+void screen_open_early(const struct machine *machine);
+
+/* For the keyboard: takes an `enum key`. */
+void screen_scroll(unsigned key);
+
+/* For a panic, on any core: all of the log's picture is drawn again, whatever was going on. */
+void screen_seize(void);

@@ -18,6 +18,8 @@
 #define NS_DTR_RTS        0x03
 #define NS_FIFO_ENABLE    0x01
 #define NS_FIFO_WORKS     0xc0
+#define NS_HAS_BYTE       0x01
+#define NS_ABSENT         0xff
 #define NS_FIFO_EMPTY     0x20
 #define NS_FIFO_SIZE      16
 
@@ -26,7 +28,8 @@
 #define PL011_CONTROL   0x30
 #define PL011_SIZE      0x48
 #define PL011_FIFO_FULL 0x20
-#define PL011_SENDING   0x101 /* UARTEN and TXE */
+#define PL011_NO_BYTE   0x10
+#define PL011_ENABLED   0x301 /* UARTEN, TXE and RXE */
 
 static struct machine_uart uart;
 static volatile void *registers;
@@ -80,7 +83,7 @@ void uart_open(const struct machine_uart *description)
     if (uart.kind == UART_16550)
         ns_open();
     else if (uart.kind == UART_PL011)
-        mmio_write32(registers, PL011_CONTROL, mmio_read32(registers, PL011_CONTROL) | PL011_SENDING);
+        mmio_write32(registers, PL011_CONTROL, mmio_read32(registers, PL011_CONTROL) | PL011_ENABLED);
 }
 
 size_t uart_write(struct bytes text)
@@ -100,4 +103,20 @@ size_t uart_write(struct bytes text)
         break;
     }
     return sent;
+}
+
+bool uart_read(uint8_t *byte)
+{
+    if (uart.kind == UART_16550) {
+        uint8_t status = ns_read(NS_LINE_STATUS);
+
+        if (status == NS_ABSENT || !(status & NS_HAS_BYTE))
+            return false;
+        *byte = ns_read(NS_DATA);
+        return true;
+    }
+    if (uart.kind == UART_NONE || mmio_read32(registers, PL011_FLAGS) & PL011_NO_BYTE)
+        return false;
+    *byte = (uint8_t)mmio_read32(registers, PL011_DATA);
+    return true;
 }

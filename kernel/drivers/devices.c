@@ -10,6 +10,8 @@
 struct found {
     struct link link;
     bool is_pci;
+    bool is_attached;
+    bool is_taken;
     union {
         struct virtio_device device; /* each transport starts with it */
         struct virtio_pci pci;
@@ -24,7 +26,8 @@ struct discovery {
     struct env *env;
 };
 
-static struct list untaken;
+static struct list devices;
+static bool are_listed;
 
 static struct dma_block alloc_pages(struct dma *dma, size_t size)
 {
@@ -52,7 +55,7 @@ static void keep(const struct found *candidate, struct env *env)
     *found = *candidate;
     found->device.env = env;
     found->device.dma = &dma;
-    list_append(&untaken, &found->link);
+    list_append(&devices, &found->link);
 }
 
 static void visit_function(const struct pci_function *function, void *context)
@@ -68,11 +71,26 @@ static void visit_function(const struct pci_function *function, void *context)
         keep(&candidate, discovery->env);
 }
 
+static void hand_untaken_to(struct env *env)
+{
+    LIST_FOR_EACH (link, &devices) {
+        struct found *found = CONTAINER_OF(link, struct found, link);
+
+        if (!found->is_taken)
+            found->device.env = env;
+    }
+}
+
 void devices_discover(const struct machine *machine, struct env *env)
 {
     struct discovery discovery = {.machine = machine, .env = env};
 
-    list_init(&untaken);
+    if (are_listed) {
+        hand_untaken_to(env);
+        return;
+    }
+    are_listed = true;
+    list_init(&devices);
     pci_host_scan(machine, visit_function, &discovery);
     for (unsigned i = 0; i < machine->virtio_count; i++) {
         struct found candidate = {0};
@@ -84,14 +102,24 @@ void devices_discover(const struct machine *machine, struct env *env)
 
 struct virtio_device *devices_take(enum virtio_type type)
 {
-    LIST_FOR_EACH_SAFE (link, &untaken) {
+    LIST_FOR_EACH (link, &devices) {
         struct found *found = CONTAINER_OF(link, struct found, link);
 
-        if (found->device.type != type)
+        if (found->device.type != type || found->is_taken)
             continue;
-        link_remove(link);
-        if (!found->is_pci || virtio_pci_attach(&found->pci))
+        found->is_taken = true;
+        found->is_attached = found->is_attached || !found->is_pci || virtio_pci_attach(&found->pci);
+        if (found->is_attached)
             return &found->device;
     }
     return NULL;
+}
+
+void devices_give_back(struct virtio_device *device)
+{
+    struct found *found = CONTAINER_OF(device, struct found, device);
+
+    found->is_taken = false;
+    if (found->is_pci)
+        found->pci.vectors_used = 0;
 }

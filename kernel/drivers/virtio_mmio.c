@@ -79,6 +79,11 @@ static bool read_config(struct virtio_device *device, uint32_t offset, uint32_t 
                                 (uint64_t)REGISTER_CONFIG + offset, size, value);
 }
 
+static void write_config(struct virtio_device *device, uint32_t offset, uint32_t value)
+{
+    mmio_write32(registers_of(device), REGISTER_CONFIG + offset, value);
+}
+
 static uint32_t queue_size_max(struct virtio_device *device, uint16_t index)
 {
     mmio_write32(registers_of(device), REGISTER_QUEUE_SELECT, index);
@@ -141,6 +146,7 @@ static const struct virtio_transport transport = {
     .enable_queue = enable_queue,
     .acknowledge = acknowledge,
     .notify = notify,
+    .write_config = write_config,
 };
 
 bool virtio_mmio_probe(struct virtio_mmio *mmio, const struct machine_virtio *place)

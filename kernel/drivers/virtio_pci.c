@@ -83,6 +83,11 @@ static bool read_config(struct virtio_device *device, uint32_t offset, uint32_t 
     return registers_read_field(config->registers, config->size, offset, size, value);
 }
 
+static void write_config(struct virtio_device *device, uint32_t offset, uint32_t value)
+{
+    mmio_write32(pci_of(device)->config.registers, offset, value);
+}
+
 static uint32_t queue_size_max(struct virtio_device *device, uint16_t index)
 {
     volatile void *common = common_of(device);
@@ -157,6 +162,7 @@ static const struct virtio_transport transport = {
     .enable_queue = enable_queue,
     .acknowledge = acknowledge,
     .notify = notify,
+    .write_config = write_config,
 };
 
 uint32_t virtio_pci_type(const struct pci_function *function)

@@ -14,6 +14,7 @@ enum multiboot2_tag {
     TAG_COMMAND_LINE = 1,
     TAG_MODULE = 3,
     TAG_MEMORY_MAP = 6,
+    TAG_FRAMEBUFFER = 8,
     TAG_ACPI_1 = 14,
     TAG_ACPI_2 = 15,
 };
@@ -76,6 +77,9 @@ static bool parse_tag(struct machine *machine, uint32_t type, struct reader in, 
         read_skip(&in, sizeof(uint32_t)); /* version */
         return parse_e820(machine, &in, entry_size);
     }
+    case TAG_FRAMEBUFFER:
+        machine->framebuffer = framebuffer_from_multiboot2(read_rest(&in));
+        break;
     case TAG_ACPI_1:
     case TAG_ACPI_2:
         if (type == TAG_ACPI_2 || machine->acpi_root == 0)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "kernel/firmware/framebuffer.h"
 #include "kernel/firmware/ranges.h"
 
 #define MACHINE_COMMAND_LINE_MAX 1024
@@ -167,6 +168,7 @@ struct machine {
     struct machine_virtio virtio[MACHINE_VIRTIO_MAX];
     unsigned virtio_count;
     struct machine_uart uart;
+    struct framebuffer framebuffer; /* not yet checked */
     struct machine_power power;
 
     struct machine_apic apic;

@@ -44,6 +44,15 @@ bool net_is_up(const struct net *net)
     return interface_is_up(&net->interface);
 }
 
+struct address net_address(const struct net *net, bool ipv6)
+{
+    for (unsigned slot = ipv6 ? SLOT_GLOBAL6 : SLOT_IPV4; slot < (ipv6 ? SLOT_COUNT : SLOT_IPV4 + 1); slot++) {
+        if (net->interface.addresses[slot].usable)
+            return net->interface.addresses[slot].prefix.address;
+    }
+    return (struct address){0};
+}
+
 bool net_relay(struct net *net, unsigned to_core, enum relay_kind kind, struct bytes body)
 {
     uint8_t *room = net->options.relay->add(net->options.relay, to_core, 1 + body.size);

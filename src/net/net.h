@@ -65,4 +65,7 @@ struct instant net_deadline(const struct net *net);
 /* Whether this core knows an address at which it can be reached, other than a link-local one. */
 bool net_is_up(const struct net *net);
 
+/* The first such address of a family, or none. */
+struct address net_address(const struct net *net, bool ipv6);
+
 const struct net_counters *net_counters(const struct net *net);

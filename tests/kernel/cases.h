@@ -27,5 +27,9 @@ void case_sandbox(void);
 /* power.c; turns the machine off once its button is pressed, or at once if it has none. */
 void case_button(void);
 
+/* console.c; the boot word `screen` calls the first, ahead of any case. */
+void open_console(const struct machine *machine);
+void case_console(void);
+
 /* faults.c; provokes the fault called `name` on the last core, while the others are busy. */
 void case_fault(struct bytes name);

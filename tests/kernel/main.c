@@ -81,6 +81,8 @@ void kernel_serve(const struct machine *machine, struct bytes module)
 {
     struct bytes name = NO_BYTES;
 
+    if (machine_option(machine, "screen", &name))
+        open_console(machine);
     machine_option(machine, "test", &name);
     if (is(name, "machine"))
         case_machine(machine, module);
@@ -100,6 +102,8 @@ void kernel_serve(const struct machine *machine, struct bytes module)
         case_button();
     else if (is(name, "reset"))
         power_reset();
+    else if (is(name, "console"))
+        case_console();
     else if (is(name, "flood"))
         case_flood();
     else

@@ -81,10 +81,23 @@ struct efi_random {
     uint64_t (*get)(struct efi_random *self, const struct guid *algorithm, size_t size, uint8_t *to);
 };
 
+struct efi_graphics {
+    void *before_mode[3];
+    const struct {
+        uint32_t count;
+        uint32_t current;
+        const uint8_t *information;
+        size_t information_size;
+        uint64_t address;
+        size_t size;
+    } *mode;
+};
+
 static const struct guid acpi_guid = {0x8868e871, 0xe4f1, 0x11d3, {0xbc, 0x22, 0x00, 0x80, 0xc7, 0x3c, 0x88, 0x81}};
 static const struct guid tree_guid = {0xb1b621d5, 0xf19c, 0x41a5, {0x83, 0x0b, 0xd9, 0x15, 0x2c, 0x69, 0xaa, 0xe0}};
 static const struct guid image_guid = {0x5b1b31a1, 0x9562, 0x11d2, {0x8e, 0x3f, 0x00, 0xa0, 0xc9, 0x69, 0x72, 0x3b}};
 static const struct guid load_guid = {0x4006c0c1, 0xfcb3, 0x403e, {0x99, 0x6d, 0x4a, 0x6c, 0x87, 0x24, 0xe0, 0x6d}};
+static const struct guid screen_guid = {0x9042a9de, 0x23dc, 0x4a38, {0x96, 0xfb, 0x7a, 0xde, 0xd0, 0x80, 0x51, 0x6a}};
 static const struct guid random_guid = {0x3152bca5, 0xeade, 0x433d, {0x86, 0x2e, 0xc0, 0x1c, 0xdc, 0x29, 0x1f, 0x44}};
 
 /* The device path at which loaders offer Linux its initrd: a vendor's media node, then the end. */
@@ -146,6 +159,17 @@ static void take_seed(struct machine *machine, const struct efi_boot *boot)
         machine->seed_size = sizeof machine->seed;
 }
 
+static void take_framebuffer(struct machine *machine, const struct efi_boot *boot)
+{
+    const struct efi_graphics *graphics;
+
+    if (boot->locate_protocol(&screen_guid, NULL, &graphics) == EFI_SUCCESS && graphics->mode &&
+        graphics->mode->information)
+        machine->framebuffer =
+            framebuffer_from_efi(BYTES(graphics->mode->information, graphics->mode->information_size),
+                                 graphics->mode->address, graphics->mode->size);
+}
+
 static void take_date(struct machine *machine, const struct efi_runtime *runtime)
 {
     struct efi_time time;
@@ -195,6 +219,7 @@ uint64_t efi_main(void *image, const struct efi_system *system)
     take_command_line(machine, system->boot, image);
     take_initrd(machine, system->boot);
     take_seed(machine, system->boot);
+    take_framebuffer(machine, system->boot);
     take_date(machine, system->runtime);
     if (!leave_boot_services(machine, system->boot, image))
         return EFI_LOAD_ERROR;

@@ -2,6 +2,7 @@
 #include "kernel/arch/x86_64/x86.h"
 
 #define MULTIBOOT2_MAGIC        0xe85250d6
+#define MULTIBOOT2_FRAMEBUFFER  5
 #define MULTIBOOT2_RELOCATABLE  10
 #define MULTIBOOT2_OPTIONAL     1
 #define MULTIBOOT2_PREFER_HIGH  2
@@ -41,6 +42,8 @@ header:
     .long MULTIBOOT2_MAGIC, 0, header_end - header, -(MULTIBOOT2_MAGIC + (header_end - header))
     .short MULTIBOOT2_RELOCATABLE, MULTIBOOT2_OPTIONAL
     .long 24, LOAD_ADDRESS, 0xffffffff, PAGE, MULTIBOOT2_PREFER_HIGH
+    .short MULTIBOOT2_FRAMEBUFFER, MULTIBOOT2_OPTIONAL
+    .long 20, 1024, 768, 32, 0 /* the size that we would like, and padding */
     .short 0, 0
     .long 8
 header_end:

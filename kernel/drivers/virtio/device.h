@@ -14,8 +14,13 @@
 enum virtio_type {
     VIRTIO_TYPE_NET = 1,
     VIRTIO_TYPE_BLK = 2,
+    VIRTIO_TYPE_CONSOLE = 3,
     VIRTIO_TYPE_RNG = 4,
+    VIRTIO_TYPE_BALLOON = 5,
     VIRTIO_TYPE_SCSI = 8,
+    VIRTIO_TYPE_GPU = 16,
+    VIRTIO_TYPE_INPUT = 18,
+    VIRTIO_TYPE_VSOCK = 19,
 };
 
 #define VIRTIO_STATUS_ACKNOWLEDGE 0x01u
@@ -68,6 +73,9 @@ struct virtio_transport {
 
     /* Called from any core. */
     void (*notify)(struct virtio_device *device, const struct virtio_queue *queue);
+
+    /* Writes a field of 4 bytes that read_config has found. */
+    void (*write_config)(struct virtio_device *device, uint32_t offset, uint32_t value);
 };
 
 struct virtio_device {

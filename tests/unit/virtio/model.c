@@ -79,6 +79,12 @@ static bool read_config(struct virtio_device *device, uint32_t offset, uint32_t 
     return true;
 }
 
+static void write_config(struct virtio_device *device, uint32_t offset, uint32_t value)
+{
+    require(offset + sizeof value <= model_of(device)->config_size);
+    store_le32(model_of(device)->config + offset, value);
+}
+
 static uint32_t queue_size_max(struct virtio_device *device, uint16_t index)
 {
     return index < MODEL_QUEUES ? model_of(device)->queue_size_max : 0;
@@ -121,7 +127,7 @@ void model_init(struct model *model, uint64_t offered)
 {
     static const struct virtio_transport transport = {
         get_status,     set_status,   get_features, set_features, read_config,
-        queue_size_max, enable_queue, acknowledge,  notify,
+        queue_size_max, enable_queue, acknowledge,  notify,       write_config,
     };
 
     *model = (struct model){

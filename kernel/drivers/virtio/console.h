@@ -1,0 +1,20 @@
+/* virtio-console (virtio 1.2, section 5.3): its first port carries the log, from the oldest line that is still kept. */
+#pragma once
+
+#include "kernel/console/history.h"
+#include "kernel/drivers/virtio/slots.h"
+
+struct virtio_console {
+    struct virtio_slots output;
+    const struct history *history;
+    uint64_t position;
+};
+
+/* On failure, logs why and leaves the device stopped. */
+MUST_USE bool virtio_console_init(struct virtio_console *console, struct virtio_device *device,
+                                  const struct history *history);
+
+void virtio_console_clear(struct virtio_console *console);
+
+/* Sends one buffer at most. Returns when to call it again, unless the history grows before. */
+struct instant virtio_console_run(struct virtio_console *console);
