@@ -2,6 +2,7 @@
 #include "broker/input.h"
 #include "broker/outbox.h"
 #include "broker/output.h"
+#include "broker/rights.h"
 #include "broker/storage.h"
 #include "broker/targets.h"
 
@@ -119,6 +120,8 @@ void broker_take_note(struct broker *broker, unsigned edge, const struct note *n
         take_credit(broker, client, note);
     else if (note->type == NOTE_FAULT && note->body[0] == MQTT_SUCCESS)
         client_hang_up(broker, client);
+    else if (note->type == NOTE_FAULT && note->body[0] == MQTT_NOT_AUTHORIZED)
+        rights_withdraw(broker, client, "its certificate, account or address is no longer accepted");
     else if (note->type == NOTE_FAULT)
         client_close(broker, client, note->body[0], NULL);
     else if (note->type == NOTE_GONE)
@@ -188,6 +191,10 @@ void broker_run(struct broker *broker)
         serve_timed, serve_runnable, sessions_step, outboxes_expire_one, expire_retained, sweep,
     };
 
+    if (rights_are_under_review(broker)) {
+        rights_review_some(broker);
+        return;
+    }
     output_review_budget(broker);
 
     /* Each has its own share, so that none can starve another. */
@@ -205,7 +212,8 @@ struct instant broker_deadline(const struct broker *broker)
 {
     struct instant deadline = instant_earlier(broker->sweep.next, retained_deadline(broker->retained));
 
-    if (!list_is_empty(&broker->runnable) || broker->discarded_sessions || broker->sweep.edge < broker->edge_count)
+    if (!list_is_empty(&broker->runnable) || broker->discarded_sessions || broker->sweep.edge < broker->edge_count ||
+        rights_are_under_review(broker))
         return broker->env->now;
     if (broker->journal)
         deadline = instant_earlier(deadline, storage_deadline(broker));

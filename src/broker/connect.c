@@ -6,6 +6,7 @@
 #include "broker/packets.h"
 #include "broker/report.h"
 #include "broker/storage.h"
+#include "config/policy.h"
 
 /* 22 characters from the set that every server must accept (MQTT-3.1.3-5). */
 #define ASSIGNED_ID_PREFIX "keel"
@@ -291,6 +292,12 @@ enum step take_connect(struct broker *broker, struct client *client, struct byte
     client->max_packet_bytes = MQTT_REFUSAL_MAX;
     if (!packet_is_sound(broker, client, parsed, &request.connect.properties, "in CONNECT"))
         return STEP_STOP;
+
+    /* Its edge has asked too, but the policy may have changed since. */
+    const char *objection = policy_objection(broker->policy, &client->arrival->identity);
+
+    if (objection)
+        return client_close(broker, client, MQTT_NOT_AUTHORIZED, objection);
     note_abilities(broker, client, &request.connect);
     decide_terms(broker, client, &request);
     if (request.connect.has_will && !vet_will(broker, client, &request))

@@ -47,6 +47,7 @@ struct outbox {
     uint32_t in_flight;          /* sent or released */
     uint32_t free_ids;           /* how many after the session's last are known to be unused */
     bool is_stored;
+    bool predates_acl; /* so each message is checked before it is sent */
     struct id_set received;
     struct backlog backlog[]; /* one if it is stored */
 };

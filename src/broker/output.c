@@ -278,6 +278,17 @@ static bool drop(struct broker *broker, struct session *session, struct delivery
     return true;
 }
 
+/* A client that was sent a QoS 2 message may hold its packet identifier, so that exchange has to end as it began. */
+static bool is_denied_by_now(const struct broker *broker, const struct session *session,
+                             const struct delivery *delivery)
+{
+    struct acl_client who = session_who(session);
+
+    if (!session->outbox->predates_acl || (delivery->qos == 2 && delivery->packet_id != 0 && !delivery->is_unsent))
+        return false;
+    return !acl_check(broker->config, &who, ACL_RECEIVE, message_topic(delivery->message)).allowed;
+}
+
 static bool send_delivery(struct broker *broker, struct client *client, struct delivery *delivery)
 {
     struct session *session = client->session;
@@ -295,6 +306,8 @@ static bool send_delivery(struct broker *broker, struct client *client, struct d
 
     if (!again && message_has_expired(delivery->message, broker->env->now))
         return drop(broker, session, delivery, DROPPED_EXPIRED);
+    if (is_denied_by_now(broker, session, delivery))
+        return drop(broker, session, delivery, DROPPED_DENIED);
     if (!again && delivery->qos == 2 && delivery->has_entry) {
         outbox_number_ahead(broker, session, client->receive_maximum - session->outbox->in_flight);
         return true;

@@ -5,6 +5,7 @@
 #include "broker/fetch.h"
 #include "broker/pager.h"
 #include "broker/report.h"
+#include "config/policy.h"
 
 #define NONSENSE "it makes no sense"
 #define UNUSABLE "it or its message makes no sense, or is above the limits"
@@ -84,21 +85,11 @@ static bool read_filter(const struct loading *loading, struct bytes text, struct
 static bool read_identity(const struct loading *loading, struct value realm, struct value role, struct value name,
                           struct identity *out)
 {
-    const struct config *config = loading->broker->config;
-    const struct config_user *user;
-
     if (!is_name(realm, name) || !value_is_within(role, 0, ROLE_COUNT - 1))
         return false;
     *out = (struct identity){(enum realm)realm.number, (enum role)role.number, name.bytes};
-    if (out->role == ROLE_PLAIN)
-        return true;
-    if (out->realm == REALM_CERTIFICATE) {
-        out->role = config_certificate_role(config, out->name);
-        return true;
-    }
-    user = config_find_user(config, out->name);
-    out->role = user ? user->role : ROLE_DEVICE;
-    return out->realm == REALM_LOGIN;
+    out->role = policy_role_of(loading->broker->config, out);
+    return out->role == ROLE_PLAIN || out->realm == REALM_CERTIFICATE || out->realm == REALM_LOGIN;
 }
 
 static bool take_counter(const struct loading *loading)
@@ -259,6 +250,10 @@ static bool take_will(const struct loading *loading)
         !value_is_within(values[WILL_EXPIRY_INTERVAL_S], -1, UINT32_MAX)) {
         ledger_note_will_gone(broker, loading->session);
         return skip(loading, UNUSABLE);
+    }
+    if (!policy_trusts_absent(broker->policy, &who.identity)) {
+        ledger_note_will_gone(broker, loading->session);
+        return true;
     }
     verdict = acl_check(broker->config, &who, ACL_PUBLISH, message_topic(will));
     if (!verdict.allowed) {

@@ -45,10 +45,21 @@ struct owed_close {
     unsigned edge;
 };
 
+/* See rights.h. */
+struct review {
+    bool is_under_way;
+    bool covers_acl;
+    uint32_t mask; /* of the table of sessions, when it was last looked at */
+    uint32_t next_chain;
+    uint64_t closed;
+};
+
 struct broker {
     struct env *env;
     struct heap *heap;
     const struct config *config;
+    const struct policy *policy; /* may be NULL */
+    struct review review;
     struct hash_key key;
     uint32_t effort;
 

@@ -1,5 +1,6 @@
 #include "broker/subscriptions.h"
 
+#include "base/writer.h"
 #include "broker/keys.h"
 
 #define CHAIN_MAX   8
@@ -330,6 +331,43 @@ struct subscription *subscriptions_find(struct subscriptions *index, const struc
     while (link && subscription_of(link)->node != node)
         link = link->next;
     return link ? subscription_of(link) : NULL;
+}
+
+struct subscription *subscriptions_next(const struct subscription_set *set, const struct subscription *after)
+{
+    struct table_link *link = after ? after->in_set.next : NULL;
+
+    if (!set->has_table) {
+        link = after ? link : set->chain;
+    } else {
+        uint32_t chain = after ? (hash_address(after->node) & set->table->mask) + 1 : 0;
+
+        for (; !link && chain <= set->table->mask; chain++)
+            link = table_chain(set->table, chain);
+    }
+    return link ? subscription_of(link) : NULL;
+}
+
+/* From the last run back to the first. Each level is written with a separator behind it. */
+struct bytes subscriptions_spell(const struct subscription *subscription, uint8_t *room, size_t size)
+{
+    size_t start = size;
+
+    for (const struct filter_node *node = subscription->node; node->parent; node = node->parent) {
+        const char *wildcard = node->ending == ENDS_IN_PLUS ? "+/" : node->ending == ENDS_IN_HASH ? "#/" : "";
+        size_t run_size = (node->has_levels ? node->size + 1u : 0) + strlen(wildcard);
+
+        if (node->ending == ENDS_GROUP_NAME)
+            continue;
+        if (run_size > start)
+            return NO_BYTES;
+        start -= run_size;
+
+        struct writer run = writer_of(room + start, run_size);
+
+        write_format(&run, "%.*s%s%s", BYTES_ARG(BYTES(node->text, node->size)), node->has_levels ? "/" : "", wildcard);
+    }
+    return BYTES(room + start, size - start - 1);
 }
 
 struct subscription *subscriptions_add(struct subscriptions *index, struct subscription_set *set,

@@ -64,6 +64,12 @@ void subscriptions_remove(struct subscriptions *index, struct subscription_set *
 /* Removes any one from a set that is not empty. */
 void subscriptions_remove_any(struct subscriptions *index, struct subscription_set *set);
 
+/* Goes through a set that does not change meanwhile, in no order. `after` is NULL at first, and the result at last. */
+struct subscription *subscriptions_next(const struct subscription_set *set, const struct subscription *after);
+
+/* Its filter, without any "$share/GROUP/", somewhere in `room`. No bytes if it does not fit. */
+struct bytes subscriptions_spell(const struct subscription *subscription, uint8_t *room, size_t size);
+
 /* Calls `visit` with each list of subscriptions (linked by `in_node`) whose filter matches `topic`. */
 void subscriptions_match(struct subscriptions *index, struct bytes topic,
                          void (*visit)(void *context, struct list *subscriptions), void *context);

@@ -103,6 +103,8 @@ void arrival_take_proxy_header(struct edge *edge, struct arrival *arrival, struc
         connection_refuse(edge, arrival->connection, EDGE_ADDRESS_NOT_ALLOWED, "it is not in plain.allow_from");
         return;
     }
+    if (arrival->connection->has_origin)
+        *arrival->connection->origin = arrival->peer.address;
     enter_stage(edge, arrival, ARRIVAL_HANDSHAKE);
     pass_on(edge, arrival, size, inbound_take_stream);
 }
@@ -173,9 +175,14 @@ static void refuse_handshake(struct edge *edge, struct arrival *arrival)
 static void finish_handshake(struct edge *edge, struct arrival *arrival, size_t taken)
 {
     struct connection *connection = arrival->connection;
+    struct tls_standing standing;
 
     login_set_name(arrival, REALM_CERTIFICATE, tls_handshake_peer_name(arrival->handshake));
-    connection->tls = tls_handshake_take_records(arrival->handshake);
+    if (tls_handshake_standing(arrival->handshake, &standing)) {
+        connection->proof = standing.serial;
+        connection->lineage = standing.lineage;
+        connection->tls = tls_handshake_take_records(arrival->handshake);
+    }
     tls_handshake_free(arrival->handshake);
     arrival->handshake = NULL;
     if (!connection->tls) {

@@ -21,6 +21,7 @@ const char *edge_cause_name(enum edge_cause cause)
         [EDGE_LOCKED_OUT] = "locked_out",
         [EDGE_NO_MEMORY] = "no_memory",
         [EDGE_UNANSWERED] = "unanswered",
+        [EDGE_NOT_ADMITTED] = "not_admitted",
     };
 
     _Static_assert(ARRAY_SIZE(names) == EDGE_CAUSE_COUNT, "every cause has a name");

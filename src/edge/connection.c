@@ -1,9 +1,10 @@
 #include "edge/internal.h"
 
-struct connection *connection_create(struct edge *edge, struct stream *stream)
+struct connection *connection_create(struct edge *edge, struct stream *stream, bool has_origin)
 {
     struct heap *heap = edge->env->heap;
-    struct connection *connection = HEAP_NEW(heap, struct connection);
+    struct connection *connection =
+        heap_alloc_zeroed(heap, sizeof *connection + (has_origin ? sizeof(struct address) : 0));
     struct traffic *traffic = HEAP_NEW(heap, struct traffic);
 
     if (!connection || !traffic || !slots_add(&edge->slots, heap, connection, &connection->slot)) {
@@ -14,6 +15,7 @@ struct connection *connection_create(struct edge *edge, struct stream *stream)
     traffic->connection = connection;
     connection->traffic = traffic;
     connection->stream = stream;
+    connection->has_origin = has_origin;
     connection->generation = edge->next_generation++;
     return connection;
 }

@@ -24,7 +24,8 @@ static bool stream_opened(struct stream_handler *handler, struct stream *stream,
 
     if (!gate_enter(edge->gate))
         return false;
-    connection = connection_create(edge, stream);
+    connection = connection_create(
+        edge, stream, !gate_find_listener(edge->gate, port)->tls && gate_is_proxy(edge->gate, &peer->address));
     if (connection && arrival_start(edge, connection, port, peer)) {
         stream->owner = connection;
         edge->counters.opened++;

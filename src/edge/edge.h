@@ -32,7 +32,8 @@ enum edge_cause {
     EDGE_BAD_LOGIN,
     EDGE_LOCKED_OUT,
     EDGE_NO_MEMORY,
-    EDGE_UNANSWERED, /* by the broker */
+    EDGE_UNANSWERED,   /* by the broker */
+    EDGE_NOT_ADMITTED, /* though it has proved who it is */
     EDGE_CAUSE_COUNT,
 };
 

@@ -18,14 +18,20 @@ struct gate *gate_create(struct env *env, const struct config *config)
 
     if (!gate)
         return NULL;
-    gate->config = config;
     gate->listener_count = config_listeners(config, gate->listeners);
     random_fill(env->random, &gate->key, sizeof gate->key);
-
-    gate->password_cost = 1;
-    for (size_t i = 0; i < config->user.count; i++)
-        gate->password_cost = MAX(gate->password_cost, password_hash_cost(config->user.items[i].password_hash));
+    gate_set_config(gate, config);
     return gate;
+}
+
+void gate_set_config(struct gate *gate, const struct config *config)
+{
+    uint32_t cost = 1;
+
+    for (size_t i = 0; i < config->user.count; i++)
+        cost = MAX(cost, password_hash_cost(config->user.items[i].password_hash));
+    gate->password_cost = cost;
+    gate->config = config;
 }
 
 const struct config_listener *gate_find_listener(const struct gate *gate, uint16_t port)
@@ -51,18 +57,23 @@ bool gate_is_proxy(const struct gate *gate, const struct address *address)
     return is_listed(&gate->config->proxy.from, address);
 }
 
-bool gate_allows(const struct gate *gate, const struct config_listener *listener, const struct address *address)
+bool gate_allows_plain(const struct gate *gate, const struct address *address)
 {
     const struct config_plain *plain = &gate->config->plain;
 
-    if (listener->tls)
-        return true;
     return plain->allow_from.count > 0 ? is_listed(&plain->allow_from, address) : plain->allow_any_address;
+}
+
+bool gate_allows(const struct gate *gate, const struct config_listener *listener, const struct address *address)
+{
+    return listener->tls || gate_allows_plain(gate, address);
 }
 
 static bool is_over_limit(const struct gate *gate, uint32_t connections)
 {
-    return gate->config->limits.connections > 0 && connections > gate->config->limits.connections;
+    uint32_t limit = gate->config->limits.connections;
+
+    return limit > 0 && connections > limit;
 }
 
 bool gate_is_full(const struct gate *gate)

@@ -15,11 +15,11 @@
 #define GATE_LOCKOUT_SLOTS 4096u
 
 struct gate {
-    const struct config *config;
+    _Atomic(const struct config *) config;
     struct hash_key key;
     struct config_listener listeners[CONFIG_LISTENERS_MAX];
     size_t listener_count;
-    uint32_t password_cost; /* of the dearest hash, which every check is made to take */
+    _Atomic uint32_t password_cost; /* of the dearest hash, which every check is made to take */
     _Atomic uint32_t connections;
     _Atomic uint64_t turn_ends_us; /* see assembly.c */
     _Atomic uint64_t lockouts[GATE_LOCKOUT_SLOTS];
@@ -28,10 +28,15 @@ struct gate {
 /* NULL without memory. Free it with heap_free. */
 struct gate *gate_create(struct env *env, const struct config *config);
 
+/* From any core. The listeners stay, and so must the first configuration. Any other may be freed once each core
+ * has ended a turn. */
+void gate_set_config(struct gate *gate, const struct config *config);
+
 /* NULL if nothing listens there. */
 const struct config_listener *gate_find_listener(const struct gate *gate, uint16_t port);
 
 bool gate_is_proxy(const struct gate *gate, const struct address *address);
+bool gate_allows_plain(const struct gate *gate, const struct address *address);
 bool gate_allows(const struct gate *gate, const struct config_listener *listener, const struct address *address);
 
 bool gate_is_full(const struct gate *gate);

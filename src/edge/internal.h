@@ -3,10 +3,11 @@
 
 #include "base/buffer.h"
 #include "base/timer.h"
-#include "edge/edge.h"
+#include "edge/review.h"
 #include "edge/slots.h"
 #include "edge/websocket.h"
 #include "mqtt/packet.h"
+#include "tls/trust.h"
 
 #define PARTY_BUCKETS 2048u
 
@@ -27,15 +28,21 @@ struct connection {
         struct timer timer;     /* the next deadline of the arrival, then the keep-alive */
         struct link ended_link; /* from CONNECTION_LEAVING on */
     };
+    uint64_t proof; /* with a login, its access_login_digest; with a certificate, its standing's serial */
     uint32_t slot;
     uint16_t generation;
     uint16_t keep_alive_s;
     uint32_t heard_at_ms; /* wraps */
     uint32_t uncredited;  /* bytes sent to the broker for which no credit has come */
     uint32_t owed;        /* bytes from the broker for which we gave none */
+    uint16_t lineage;     /* of its TLS standing */
     uint8_t state;        /* enum connection_state */
-    bool speaks_websocket;
-    bool lacks_credit;
+    bool speaks_websocket : 1;
+    bool lacks_credit : 1;
+    bool has_login : 1;
+    bool is_old : 1;         /* see edge_review */
+    bool has_origin : 1;     /* it came through a proxy, without TLS */
+    struct address origin[]; /* then one: whom the proxy speaks for */
 };
 
 /* Borrowed while bytes are under way. */
@@ -79,7 +86,7 @@ struct arrival {
     struct password_check *password;
     enum mqtt_version version;
     enum realm realm;
-    const struct config_user *user;
+    enum role login_role;
     size_t name_size;
     uint8_t name[IDENTITY_NAME_MAX];
 };
@@ -105,6 +112,7 @@ struct edge {
     struct stream_handler handler;
     struct env *env;
     const struct config *config;
+    const struct policy *policy; /* may be NULL */
     struct gate *gate;
     struct tls_core *tls;
     struct channel *to_broker;
@@ -150,7 +158,7 @@ static inline struct arrival *connection_arrival(const struct connection *connec
 
 /* connection.c: a connection's life. One that has ended stays in memory until `edge_flush`. */
 
-struct connection *connection_create(struct edge *edge, struct stream *stream);
+struct connection *connection_create(struct edge *edge, struct stream *stream, bool has_origin);
 void connection_free(struct edge *edge, struct connection *connection);
 
 /* Lends the block and has the connection flushed. Without memory, ends the connection and returns NULL. */
@@ -207,6 +215,10 @@ MUST_USE bool arrival_hold(struct edge *edge, struct arrival *arrival, struct by
 void login_set_name(struct arrival *arrival, enum realm realm, struct bytes name);
 void login_take_bytes(struct edge *edge, struct arrival *arrival, struct bytes bytes);
 void login_step_password(struct edge *edge, struct arrival *arrival);
+
+/* review.c: why a connection that has proved who it is may no longer be here, or NULL. */
+
+const char *review_objection(const struct edge *edge, const struct connection *connection);
 
 /* inbound.c: from the stream, or from a layer part of the way up, to the broker. */
 

@@ -41,8 +41,21 @@ static void pass_on_last_words(struct edge *edge, struct connection *connection,
     connection_forget(edge, connection, sent ? EDGE_LOST : EDGE_NO_MEMORY);
 }
 
+static bool refuse_if_unwelcome(struct edge *edge, struct arrival *arrival, enum role role)
+{
+    struct identity identity = {arrival->realm, arrival->listener->tls ? role : ROLE_PLAIN, name_of(arrival)};
+    const char *objection = review_objection(edge, arrival->connection) ?: policy_objection(edge->policy, &identity);
+
+    if (!objection)
+        return false;
+    send_refusal(edge, arrival, MQTT_NOT_AUTHORIZED);
+    connection_refuse(edge, arrival->connection, EDGE_NOT_ADMITTED, "%s%.*s: %s", realm_prefix(identity.realm),
+                      BYTES_ARG(identity.name), objection);
+    return true;
+}
+
 /* Introduces the client to the broker, and passes on CONNECT and whatever came behind it. */
-static void admit(struct edge *edge, struct arrival *arrival, enum role role)
+static void introduce(struct edge *edge, struct arrival *arrival, enum role role)
 {
     struct connection *connection = arrival->connection;
     struct note_open *open = channel_add(edge->to_broker, NOTE_OPEN, connection_handle(connection),
@@ -72,6 +85,12 @@ static void admit(struct edge *edge, struct arrival *arrival, enum role role)
     buffer_clear(&packets, edge->env->heap);
     if (input_ended)
         connection_end_of_input(edge, connection);
+}
+
+static void admit(struct edge *edge, struct arrival *arrival, enum role role)
+{
+    if (!refuse_if_unwelcome(edge, arrival, role))
+        introduce(edge, arrival, role);
 }
 
 static bool refuse_if_locked_out(struct edge *edge, struct arrival *arrival)
@@ -105,7 +124,9 @@ static void start_password_check(struct edge *edge, struct arrival *arrival, con
         return;
     }
     login_set_name(arrival, REALM_LOGIN, connect->user_name);
-    arrival->user = user;
+    arrival->login_role = user ? user->role : ROLE_DEVICE;
+    arrival->connection->has_login = user != NULL;
+    arrival->connection->proof = access_login_digest(user);
     arrival->stage = ARRIVAL_PASSWORD;
     arrival_wait_in(edge, arrival, &edge->passwords);
     edge->transport->set_paused(edge->transport, arrival->connection->stream, true);
@@ -124,13 +145,14 @@ void login_step_password(struct edge *edge, struct arrival *arrival)
     case PASSWORD_RIGHT:
         if (arrival->connection->stream)
             edge->transport->set_paused(edge->transport, arrival->connection->stream, false);
-        admit(edge, arrival, arrival->user->role);
+        admit(edge, arrival, arrival->login_role);
         break;
     case PASSWORD_WRONG:
         gate_count_failed_login(edge->gate, &arrival->peer.address, edge->env->now);
         send_refusal(edge, arrival, MQTT_BAD_USER_NAME_OR_PASSWORD);
         connection_refuse(edge, arrival->connection, EDGE_BAD_LOGIN, "%s \"%.*s\"",
-                          arrival->user ? "wrong password for user" : "unknown user", BYTES_ARG(name_of(arrival)));
+                          arrival->connection->has_login ? "wrong password for user" : "unknown user",
+                          BYTES_ARG(name_of(arrival)));
         break;
     }
 }

@@ -39,7 +39,7 @@ TEST(only_whole_packets_reach_the_broker_however_they_are_cut)
     edge_rig_stop();
 }
 
-TEST(an_idle_connection_holds_one_block_of_64_bytes)
+TEST(an_idle_connection_holds_one_block_of_80_bytes)
 {
     struct rig_client *client;
     size_t used;
@@ -49,7 +49,7 @@ TEST(an_idle_connection_holds_one_block_of_64_bytes)
     client = edge_rig_connect(60);
     edge_rig_receive(client, BYTES_OF(PUBLISH), 3);
     edge_rig_tell(client, NOTE_DATA, BYTES_OF(PUBLISH));
-    assert_in_range(edge_rig.fake.heap.used - used, 1, 64 + sizeof(void *));
+    assert_in_range(edge_rig.fake.heap.used - used, 1, 80);
     edge_rig_stop();
 }
 
