@@ -44,6 +44,12 @@ enum flag_id {
     FLAG_DISK,
     FLAG_DISK_DEVICE,
     FLAG_KERNEL,
+    FLAG_ISO,
+    FLAG_FIRMWARE,
+    FLAG_TEMPLATE,
+    FLAG_RAW,
+    FLAG_CONFIG,
+    FLAG_NEW_SIGNER,
     FLAG_PASSPHRASE_FILE,
     FLAG_PASSPHRASE_ENV,
     FLAG_SIGN_KEY,
@@ -93,6 +99,7 @@ struct command {
     flag_set flags;
     flag_set required_flags;
     const char *passes_on; /* what the words after "--" are called, if it passes them to another program */
+    flag_set operand_or;   /* any of these flags makes the operand optional */
 };
 
 extern const struct flag flags[FLAG_COUNT];
@@ -140,6 +147,8 @@ enum exit_code disk_export_run(struct tool *tool);
 enum exit_code disk_import_run(struct tool *tool);
 enum exit_code disk_migrate_run(struct tool *tool);
 enum exit_code diag_png_run(struct tool *tool);
+enum exit_code disk_update_run(struct tool *tool);
+enum exit_code image_build_run(struct tool *tool);
 enum exit_code serve_command_run(struct tool *tool);
 enum exit_code vm_run(struct tool *tool);
 enum exit_code bench_run(struct tool *tool);

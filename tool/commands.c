@@ -9,6 +9,7 @@
 
 static const char *const architectures[] = {"x86_64", "aarch64", NULL};
 static const char *const disk_devices[] = {"virtio-blk", "virtio-scsi", NULL};
+static const char *const firmwares[] = {"bios", "uefi", NULL};
 static const char *const login_roles[] = {"device", "service", NULL};
 static const char *const sector_sizes[] = {"512", "4096", NULL};
 static const char *const export_formats[] = {"sqlite", "jsonl", "csv", NULL};
@@ -59,6 +60,14 @@ const struct flag flags[FLAG_COUNT] = {
     [FLAG_DISK_DEVICE] = {"--disk-device", "KIND", .help = "with --disk: virtio-blk (default) or virtio-scsi",
                           .choices = disk_devices},
     [FLAG_KERNEL] = {"--kernel", "FILE", .help = "the kernel to boot (default: the one that came with this tool)"},
+    [FLAG_ISO] = {"--iso", "FILE", .help = "the ISO to take the kernel from, and the configuration if it has one"},
+    [FLAG_FIRMWARE] = {"--firmware", "KIND", .help = "bios (default on x86_64) or uefi, for an ISO or installed disk",
+                       .choices = firmwares},
+    [FLAG_TEMPLATE] = {"--template", "FILE", .help = "the template ISO (default: the one that came with this tool)"},
+    [FLAG_RAW] = {"--raw", NULL, .help = "write an installed disk instead of an ISO (default size: 1G)"},
+    [FLAG_CONFIG] = {"--config", "CONFIG",
+                     .help = "the new configuration (default: the ISO's, or else the disk's own)"},
+    [FLAG_NEW_SIGNER] = {"--new-signer", NULL, .help = "give up the key that the disk has pinned"},
     [FLAG_PASSPHRASE_FILE] = {"--passphrase-file", "FILE",
                               .help = "its first line is the passphrase of encrypted keys"},
     [FLAG_PASSPHRASE_ENV] = {"--passphrase-env", "VARIABLE", .help = "this environment variable holds that passphrase"},
@@ -119,12 +128,17 @@ const struct command commands[] = {
     {"config verify", "CONFIG", "Check that a packed configuration is whole, and who signed it", config_verify_run,
      .flags = WITH(KEY) | WITH_PASSPHRASE},
     {"config schema", NULL, "Print the JSON Schema of keelmq.toml", config_schema_run, .flags = WITH(MARKDOWN)},
+    {"image build", "CONFIG", "Write a configuration into the template ISO, or make an installed disk", image_build_run,
+     .flags = WITH(OUTPUT) | WITH(TEMPLATE) | WITH(RAW) | WITH_SHAPE | WITH(SIGN_KEY) | WITH_PASSPHRASE,
+     .required_flags = WITH(OUTPUT)},
     {"disk create", "DISK", "Make an empty disk in a new file", disk_create_run, .flags = WITH_SHAPE,
      .required_flags = WITH(SIZE)},
     {"disk info", "DISK", "Print a disk's layout, how full it is, and its backups", disk_info_run, .flags = WITH(JSON)},
     {"disk verify", "DISK", "Read all that a disk holds, and report damage by position", disk_verify_run, .flags = 0},
     {"disk grow", "DISK", "Enlarge a disk, or take in the space that it has gained", disk_grow_run,
      .flags = WITH(SIZE)},
+    {"disk update", "DISK", "Put a new release or configuration on a disk, and keep its data", disk_update_run,
+     .flags = WITH(ISO) | WITH(CONFIG) | WITH(NEW_SIGNER) | WITH(SIGN_KEY) | WITH_PASSPHRASE},
     {"disk export", "DISK", "Write the database as a SQLite file, or telemetry as JSON Lines or CSV", disk_export_run,
      .flags = WITH(OUTPUT) | WITH(FORMAT) | WITH(SINCE) | WITH(UNTIL) | WITH(FILTER)},
     {"disk import", "DISK", "Read what `disk export` wrote into a disk", disk_import_run,
@@ -134,8 +148,9 @@ const struct command commands[] = {
     {"diag png", "REPORT", "Draw the dashboard of a diagnostics report: its JSON, or a serial log", diag_png_run,
      .flags = WITH(OUTPUT) | WITH(RESOLUTION), .required_flags = WITH(OUTPUT)},
     {"vm", "CONFIG", "Boot the kernel in QEMU, with its ports on 127.0.0.1", vm_run,
-     .flags = WITH(ARCH) | WITH(CPUS) | WITH(MEM) | WITH(DISK) | WITH(DISK_DEVICE) | WITH(KERNEL) | WITH_PASSPHRASE,
-     .passes_on = "QEMU-ARGUMENTS"},
+     .flags = WITH(ARCH) | WITH(CPUS) | WITH(MEM) | WITH(DISK) | WITH(DISK_DEVICE) | WITH(KERNEL) | WITH(ISO) |
+              WITH(FIRMWARE) | WITH_PASSPHRASE,
+     .passes_on = "QEMU-ARGUMENTS", .operand_or = WITH(ISO) | WITH(DISK)},
     {"serve", "CONFIG", "Run the broker as a Linux process", serve_command_run,
      .flags = WITH(THREADS) | WITH(BIND) | WITH(TAP) | WITH(MEM) | WITH(DISK) | WITH_PASSPHRASE},
     {"bench", "LOAD", "Load any broker: flow, pairs, fan-out, fan-in, latency, handshakes or idle", bench_run,

@@ -6,10 +6,10 @@
 #include "base/text.h"
 
 #define DEFAULT_SECTOR_SIZE 512
-#define UNIT_BITS      10
-#define SIZE_BITS_MAX  50
-#define MAGIC_SIZE_MAX 8
-#define UNCHANGED      "The disk was not changed."
+#define UNIT_BITS           10
+#define SIZE_BITS_MAX       50
+#define MAGIC_SIZE_MAX      8
+#define UNCHANGED           "The disk was not changed."
 
 /* Disks as hypervisors keep them, by the names that qemu-img has for them. */
 static const struct {

@@ -6,7 +6,7 @@
 #include "store/access.h"
 #include "tool/disk.h"
 
-#define SHORT_TEXT_SIZE     64
+#define SHORT_TEXT_SIZE 64
 
 struct disk_facts {
     struct store_description layout;

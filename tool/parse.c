@@ -131,11 +131,20 @@ static enum exit_code parse_operand(struct tool *tool, const char *word)
     return EXIT_DONE;
 }
 
+static bool has_stand_in(const struct tool *tool)
+{
+    for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
+        if ((tool->invocation.command->operand_or & FLAG_BIT(id)) && tool_has_flag(tool, id))
+            return true;
+    }
+    return false;
+}
+
 static enum exit_code check_complete(struct tool *tool)
 {
     const struct command *command = tool->invocation.command;
 
-    if (command->operand && (!tool->invocation.operand || *tool->invocation.operand == '\0'))
+    if (command->operand && !has_stand_in(tool) && (!tool->invocation.operand || *tool->invocation.operand == '\0'))
         return command_misused(tool, "%s needs its %s.", command->name, command->operand);
     for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
         if ((command->required_flags & FLAG_BIT(id)) && !tool_has_flag(tool, id))

@@ -6,9 +6,10 @@
 #include "base/text.h"
 #include "tool/files.h"
 #include "tool/qemu_disk.h"
+#include "tool/qemu_firmware.h"
 
 #define DEFAULT_MEMORY_MIB 256
-#define OWN_WORDS_MAX      40
+#define OWN_WORDS_MAX      56
 #define NARROWEST_MASK     0xfffffff8u /* leaves room for the guest, the host and QEMU's name server */
 
 struct machine {
@@ -16,12 +17,14 @@ struct machine {
     const char *package;
     const char *emulated_board, *emulated_cpu;
     const char *kvm_board, *kvm_cpu;
+    const char *cd_controller, *cd_drive;
 };
 
 /* Emulating the architected pointer authentication is many times slower than QEMU's own. */
 static const struct machine machines[] = {
-    {"x86_64", "qemu-system-x86", "q35", "max", "q35", "max"},
-    {"aarch64", "qemu-system-arm", "virt,gic-version=3", "max,pauth-impdef=on", "virt,gic-version=max", "max"},
+    {"x86_64", "qemu-system-x86", "q35", "max", "q35", "max", NULL, "ide-cd"},
+    {"aarch64", "qemu-system-arm", "virt,gic-version=3", "max,pauth-impdef=on", "virt,gic-version=max", "max",
+     "virtio-scsi-pci,id=cd-bus", "scsi-cd,bus=cd-bus.0"},
 };
 
 /* QEMU's user network. Forwarded connections come from `host`. */
@@ -151,7 +154,6 @@ static void add_machine(struct tool *tool, struct words *words, const struct mac
     add_option(words, tool_format(tool, "qemu-system-%s", machine->arch), NULL);
     add_option(words, "-nodefaults", NULL);
     add_option(words, "-no-user-config", NULL);
-    add_option(words, "-no-reboot", NULL);
     add_option(words, "-accel", with_kvm ? "kvm" : "tcg");
     add_option(words, "-M", with_kvm ? machine->kvm_board : machine->emulated_board);
     add_option(words, "-cpu", with_kvm ? machine->kvm_cpu : machine->emulated_cpu);
@@ -163,18 +165,49 @@ static void add_machine(struct tool *tool, struct words *words, const struct mac
     add_option(words, "-device", "virtio-rng-pci");
 }
 
-static bool add_disk(struct tool *tool, struct words *words)
+static bool add_disk(struct tool *tool, struct words *words, bool by_firmware)
 {
     struct qemu_disk disk;
 
     if (!tool_has_flag(tool, FLAG_DISK))
         return true;
-    if (!qemu_disk_prepare(tool, tool_flag(tool, FLAG_DISK, NULL), &disk))
+    if (!qemu_disk_prepare(tool, tool_flag(tool, FLAG_DISK, NULL), !by_firmware, &disk))
         return false;
     add_option(words, "-drive", disk.drive);
     if (disk.controller)
         add_option(words, "-device", disk.controller);
-    add_option(words, "-device", disk.device);
+    add_option(words, "-device", by_firmware ? tool_format(tool, "%s,bootindex=2", disk.device) : disk.device);
+    return true;
+}
+
+static bool add_kernel(struct tool *tool, struct words *words, const struct machine *machine, const char *blob_path)
+{
+    const char *kernel = find_kernel(tool, machine->arch);
+
+    add_option(words, "-no-reboot", NULL);
+    add_option(words, "-kernel", kernel);
+    add_option(words, "-initrd", blob_path);
+    return kernel != NULL;
+}
+
+/* A reset is let through, since that is how a disk falls back to its other slot. */
+static bool add_firmware(struct tool *tool, struct words *words, const struct machine *machine)
+{
+    struct qemu_firmware firmware;
+
+    if (!qemu_firmware_find(tool, machine->arch, &firmware))
+        return false;
+    if (firmware.code) {
+        add_option(words, "-drive", firmware.code);
+        add_option(words, "-drive", firmware.variables);
+        add_option(words, "-boot", "menu=on,splash-time=0"); /* or it waits for a key */
+    }
+    if (!tool_has_flag(tool, FLAG_ISO))
+        return true;
+    add_option(words, "-drive", qemu_disk_cd(tool, tool_flag(tool, FLAG_ISO, NULL)));
+    if (machine->cd_controller)
+        add_option(words, "-device", machine->cd_controller);
+    add_option(words, "-device", tool_format(tool, "%s,drive=cd,bootindex=1", machine->cd_drive));
     return true;
 }
 
@@ -185,7 +218,6 @@ bool qemu_command_for(struct tool *tool, const struct config *config, const char
     struct words *words = &command->words;
     const struct machine *machine = NULL;
     struct utsname host = {0};
-    const char *kernel;
 
     uname(&host);
     for (size_t i = 0; i < ARRAY_SIZE(machines); i++) {
@@ -194,20 +226,17 @@ bool qemu_command_for(struct tool *tool, const struct config *config, const char
     }
     if (!machine)
         return tool_refuse("Choose one to emulate with --arch.", "there is no kernel for %s.", host.machine);
-    if (config->network.mode == NETWORK_STATIC && address_is_none(&config->network.address.address))
+    if (config && config->network.mode == NETWORK_STATIC && address_is_none(&config->network.address.address))
         return tool_refuse("Set network.address too, or try it with `keelmq serve`.",
                            "the configuration has no IPv4 address, and QEMU forwards ports only to one.");
-    kernel = find_kernel(tool, machine->arch);
-    if (!kernel)
-        return false;
 
     command->package = machine->package;
     *words = (struct words){tool_alloc(tool, OWN_WORDS_MAX + passed_on.count + 1, sizeof *words->items), 0};
     add_machine(tool, words, machine, strcmp(machine->arch, host.machine) == 0 && kvm_is_usable(tool, machine->arch));
-    add_option(words, "-netdev", netdev_for(tool, config));
-    add_option(words, "-kernel", kernel);
-    add_option(words, "-initrd", blob_path);
-    if (!add_disk(tool, words))
+    if (!(blob_path ? add_kernel(tool, words, machine, blob_path) : add_firmware(tool, words, machine)))
+        return false;
+    add_option(words, "-netdev", config ? netdev_for(tool, config) : "user,id=net0,restrict=on");
+    if (!add_disk(tool, words, !blob_path))
         return false;
     for (size_t i = 0; i < passed_on.count; i++)
         words->items[words->count++] = passed_on.items[i];

@@ -9,6 +9,7 @@ struct qemu_command {
     struct words words;  /* NULL follows the last */
 };
 
-/* QEMU reads the blob from `blob_path`. On failure it says why. */
+/* QEMU reads the blob from `blob_path`. If that is NULL, firmware boots the ISO or the disk, and `config` only shapes
+ * the network, or is NULL too. On failure it says why. */
 MUST_USE bool qemu_command_for(struct tool *tool, const struct config *config, const char *blob_path,
                                struct qemu_command *command);

@@ -35,20 +35,20 @@ static bool make_ours(struct store_host *host, struct writer *error)
     return store;
 }
 
-static bool prepare_raw(struct tool *tool, const char *path, uint32_t *sector_size)
+static bool prepare_raw(struct tool *tool, const char *path, bool must_be_ours, uint32_t *sector_size)
 {
     struct writer error = writer_of(tool_alloc(tool, LOG_LINE_MAX, 1), LOG_LINE_MAX);
     struct store_files files = {0};
-    bool is_ours = false;
+    bool is_fit = false;
 
     system_init(&files.system, NULL);
     files.system.log.level = LOG_ANNOUNCEMENT; /* the kernel will say the same */
     if (store_files_open(&files, path, true, &error)) {
-        is_ours = make_ours(&files.host, &error);
+        is_fit = !must_be_ours || make_ours(&files.host, &error);
         *sector_size = files.host.disk->sector_size;
         store_files_close(&files);
     }
-    return is_ours ||
+    return is_fit ||
            tool_refuse("Name another file after --disk; a missing one is made.", "%s.", writer_string(&error));
 }
 
@@ -66,13 +66,13 @@ static const char *escape(struct tool *tool, const char *text)
     return writer_string(&out);
 }
 
-bool qemu_disk_prepare(struct tool *tool, const char *path, struct qemu_disk *out)
+bool qemu_disk_prepare(struct tool *tool, const char *path, bool must_be_ours, struct qemu_disk *out)
 {
     bool is_scsi = strcmp(tool_flag(tool, FLAG_DISK_DEVICE, ""), "virtio-scsi") == 0;
     bool is_raw = !is_qcow2(path);
     uint32_t sector_size = 0;
 
-    if (!missing_disk_make(path) || (is_raw && !prepare_raw(tool, path, &sector_size)))
+    if (!missing_disk_make(path) || (is_raw && !prepare_raw(tool, path, must_be_ours, &sector_size)))
         return false;
 
     /* Unless told to report it, QEMU pauses the guest when the host runs out of space. */
@@ -84,4 +84,9 @@ bool qemu_disk_prepare(struct tool *tool, const char *path, struct qemu_disk *ou
         out->device =
             tool_format(tool, "%s,logical_block_size=%u,physical_block_size=%u", out->device, sector_size, sector_size);
     return true;
+}
+
+const char *qemu_disk_cd(struct tool *tool, const char *path)
+{
+    return tool_format(tool, "if=none,id=cd,format=raw,media=cdrom,readonly=on,file.filename=%s", escape(tool, path));
 }

@@ -1,6 +1,7 @@
 /* `keelmq vm`: starts QEMU, relays what it writes, and ends it.
  *
  * QEMU gets no terminal and a session of its own, so only the tool hears Ctrl-C and the terminal's modes never change.
+ * The exception is an ISO, whose menu and installer need keys.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -12,11 +13,13 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "tool/backlog.h"
 #include "tool/files.h"
 #include "tool/hint.h"
+#include "tool/image.h"
 #include "tool/qemu.h"
 
 #define RELAY_SIZE      (4 * KIB)
@@ -24,6 +27,9 @@
 #define LAST_WORDS_MS   2000 /* for the rest of a panic's report, should its last line not come */
 #define SHUTDOWN_MS     5000
 #define EXIT_NO_PROGRAM 127 /* as shells have it */
+
+#define NO_INPUT  "/dev/null"
+#define OUR_INPUT "/proc/self/fd/0" /* opened anew, since QEMU makes it non-blocking */
 
 enum watched {
     WATCH_SIGNALS,
@@ -40,6 +46,9 @@ struct vm {
     struct writer line; /* the start of the serial line that is arriving */
     bool has_failed;
     struct instant deadline; /* once it has failed */
+    bool is_on_trial;        /* a failure is followed by a reset, and the disk's other slot */
+    bool is_powering_off;
+    const char *input;
 };
 
 static bool check_port(const struct config_listener *listener)
@@ -75,16 +84,19 @@ static bool refuse_start(void)
                        strerror(errno));
 }
 
-NORETURN static void become_qemu(const struct qemu_command *command, pid_t parent, int serial, int complaints)
+NORETURN static void become_qemu(const struct qemu_command *command, pid_t parent, const char *input_path, int serial,
+                                 int complaints)
 {
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    int input = open(input_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     sigset_t none;
 
+    if (input < 0)
+        input = open(NO_INPUT, O_RDONLY | O_CLOEXEC);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent || nothing < 0 ||
-        dup2(nothing, STDIN_FILENO) < 0 || dup2(serial, STDOUT_FILENO) < 0 || dup2(complaints, STDERR_FILENO) < 0)
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent || input < 0 || dup2(input, STDIN_FILENO) < 0 ||
+        dup2(serial, STDOUT_FILENO) < 0 || dup2(complaints, STDERR_FILENO) < 0)
         _exit(EXIT_FAILED);
     execvp(command->words.items[0], (char *const *)command->words.items);
     tool_complain("keelmq: cannot run %s: %s.", command->words.items[0], strerror(errno));
@@ -111,7 +123,7 @@ static bool start(struct vm *vm, const struct qemu_command *command)
     if (vm->qemu < 0)
         return refuse_start();
     if (vm->qemu == 0)
-        become_qemu(command, parent, serial[1], complaints[1]);
+        become_qemu(command, parent, vm->input, serial[1], complaints[1]);
     close(serial[1]);
     close(complaints[1]);
     vm->watched[WATCH_SERIAL] = (struct pollfd){serial[0], .events = POLLIN};
@@ -131,6 +143,14 @@ static void fail_within(struct vm *vm, uint64_t ms)
     vm->deadline = instant_plus_ms(now(vm), ms);
 }
 
+static void look_for_failure(struct vm *vm, struct bytes line)
+{
+    if (bytes_start_with(line, BYTES_OF("panic")))
+        fail_within(vm, LAST_WORDS_MS);
+    if (bytes_start_with(line, BYTES_OF("refusing to ")) || bytes_start_with(line, BYTES_OF("KEELMQ HALTED")))
+        fail_within(vm, 0);
+}
+
 /* Only the start of a line counts. A client's words can be anywhere else in the log, and must not stop the broker. */
 static void end_line(struct vm *vm)
 {
@@ -142,10 +162,12 @@ static void end_line(struct vm *vm)
         fputs(vm->hint, stdout);
         vm->hint = "";
     }
-    if (bytes_start_with(line, BYTES_OF("panic")))
-        fail_within(vm, LAST_WORDS_MS);
-    if (bytes_start_with(line, BYTES_OF("refusing to serve")) || bytes_start_with(line, BYTES_OF("KEELMQ HALTED")))
-        fail_within(vm, 0);
+    if (bytes_start_with(line, BYTES_OF("boot: ")))
+        vm->is_on_trial = bytes_start_with(line, BYTES_OF("boot: trying the update"));
+    if (bytes_start_with(line, BYTES_OF("KEELMQ POWERING OFF")))
+        vm->is_powering_off = true;
+    if (!vm->is_on_trial)
+        look_for_failure(vm, line);
     vm->line = writer_of(vm->line.data, vm->line.capacity);
 }
 
@@ -164,7 +186,7 @@ static void relay(struct vm *vm, enum watched which)
         putchar(data[i]);
         if (data[i] == '\n')
             end_line(vm);
-        else
+        else if (data[i] != '\r') /* GRUB puts it after the line feed */
             write_u8(&vm->line, data[i]);
     }
     fflush(stdout);
@@ -206,6 +228,7 @@ static enum exit_code supervise(struct vm *vm)
     if (stopped)
         stop(vm);
     waitpid(vm->qemu, &status, 0);
+    stopped |= vm->is_powering_off && status == 0;
     if (vm->has_failed)
         tool_refuse("The reason is in its last lines, above.", "the kernel has stopped.");
     else if (!stopped && WIFSIGNALED(status))
@@ -231,19 +254,52 @@ static bool boot(struct vm *vm, const struct loaded *loaded)
     return started;
 }
 
-enum exit_code vm_run(struct tool *tool)
+/* A job in the background must not take the terminal's keys. */
+static bool boot_by_firmware(struct vm *vm, const struct config *config)
 {
-    struct vm vm = {.tool = tool, .line = writer_of(tool_alloc(tool, LINE_START_SIZE, 1), LINE_START_SIZE)};
+    struct qemu_command command;
+
+    if (tool_has_flag(vm->tool, FLAG_ISO) && (!isatty(STDIN_FILENO) || tcgetpgrp(STDIN_FILENO) == getpgrp()))
+        vm->input = OUR_INPUT;
+    return qemu_command_for(vm->tool, config, NULL, &command) && (!config || check_ports(config)) &&
+           start(vm, &command);
+}
+
+static bool load_and_boot(struct vm *vm, bool by_firmware)
+{
+    struct tool *tool = vm->tool;
     struct address loopback = address_from_ipv4(INADDR_LOOPBACK);
     struct loaded loaded;
     bool started;
 
+    if (!(tool->invocation.operand ? load_configuration : image_load_booted)(tool, &loaded))
+        return false;
+    vm->hint = loaded.config ? hint_for(tool, &loaded, &loopback) : "";
+    started = by_firmware ? boot_by_firmware(vm, loaded.config) : boot(vm, &loaded);
+    if (loaded.config)
+        load_free(tool, &loaded);
+    return started;
+}
+
+enum exit_code vm_run(struct tool *tool)
+{
+    struct vm vm = {tool, .line = writer_of(tool_alloc(tool, LINE_START_SIZE, 1), LINE_START_SIZE), .input = NO_INPUT};
+    bool by_firmware = !tool->invocation.operand || tool_has_flag(tool, FLAG_FIRMWARE);
+    struct termios modes;
+    bool has_terminal = tcgetattr(STDIN_FILENO, &modes) == 0;
+    enum exit_code code;
+
     if (tool_has_flag(tool, FLAG_DISK_DEVICE) && !tool_has_flag(tool, FLAG_DISK))
         return command_misused(tool, "--disk-device needs --disk.");
-    if (!load_configuration(tool, &loaded))
-        return EXIT_FAILED;
-    vm.hint = hint_for(tool, &loaded, &loopback);
-    started = boot(&vm, &loaded);
-    load_free(tool, &loaded);
-    return started ? supervise(&vm) : EXIT_FAILED;
+    if (tool->invocation.operand && tool_has_flag(tool, FLAG_ISO))
+        return command_misused(tool, "--iso takes no CONFIG; `keelmq image build` puts one into the ISO.");
+    if (by_firmware && tool_has_flag(tool, FLAG_KERNEL))
+        return command_misused(tool, "an ISO or an installed disk brings its own kernel, so leave --kernel out.");
+    if (by_firmware && !tool_has_flag(tool, FLAG_ISO) && !tool_has_flag(tool, FLAG_DISK))
+        return command_misused(tool, "--firmware needs --iso, or an installed --disk.");
+
+    code = load_and_boot(&vm, by_firmware) ? supervise(&vm) : EXIT_FAILED;
+    if (has_terminal && strcmp(vm.input, OUR_INPUT) == 0) /* QEMU restores them, unless it is killed */
+        tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+    return code;
 }

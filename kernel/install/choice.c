@@ -79,8 +79,9 @@ void choice_list_disks(struct disk_list *list, struct disk_survey *survey)
         list->disks[list->count++] = &found->disk->disk;
         list->usable_count += kind != TARGET_UNUSABLE;
         log_announce(&console_log, "  disk %zu: %s, %llu MiB, %s%s: %s", list->count, found->disk->name,
-                     (unsigned long long)(found->disk->size / MIB), *found->serial ? "serial number " : "no serial number",
-                     found->serial, writer_string(&description));
+                     (unsigned long long)(found->disk->size / MIB),
+                     *found->serial ? "serial number " : "no serial number", found->serial,
+                     writer_string(&description));
     }
 }
 

@@ -56,8 +56,8 @@ static struct instant confirm(struct volume *volume, struct env *env)
 
 static NORETURN void give_up(struct env *env)
 {
-    log_error(env->log, "boot: the update in slot %c is not ready after %llu s, so the other slot takes over", trial.slot,
-              (unsigned long long)trial.limit_s);
+    log_error(env->log, "boot: the update in slot %c is not ready after %llu s, so the other slot takes over",
+              trial.slot, (unsigned long long)trial.limit_s);
     power_reset();
 }
 

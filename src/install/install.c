@@ -80,7 +80,8 @@ static unsigned rank_to_boot(const struct installed_slot *slot)
     return 2 * slot->is_whole + is_wanted;
 }
 
-/* One that has served may still boot when it is not whole, since the damage may be in the other architecture's kernel. */
+/* One that has served may still boot when it is not whole, since the damage may be in the other architecture's kernel.
+ */
 static unsigned rank_to_keep(const struct installed_slot *slot)
 {
     return 2 * rank_to_boot(slot) + (slot->record.state == SLOT_GOOD);
@@ -119,7 +120,8 @@ bool install_check(const struct installation *installation, struct delivery *del
 
     delivery->config = config_decode(heap_of(installation), delivery->blob, &reason);
     if (delivery->config &&
-        (delivery->changes_signer || envelope_check_signer(delivery->config->signer, pinned_key(installation), &reason)) &&
+        (delivery->changes_signer ||
+         envelope_check_signer(delivery->config->signer, pinned_key(installation), &reason)) &&
         kit_takes(delivery->kit, delivery->blob, delivery->config, &reason))
         return true;
     if (reason.size > 0 && reason.data[reason.size - 1] == '.')
@@ -147,7 +149,8 @@ static bool write_kit(struct installation *installation, const struct delivery *
 
     write_bytes(&out, delivery->kit->release);
     if (!kit_write_end(&out, delivery->kit, delivery->blob, "live"))
-        return volume_fail(volume, "the release and its configuration do not fit a slot of %zu MiB", KIT_SIZE_MAX / MIB);
+        return volume_fail(volume, "the release and its configuration do not fit a slot of %zu MiB",
+                           KIT_SIZE_MAX / MIB);
     size = ALIGN_UP(out.size, BLOCK_SIZE_MAX);
     return (size == KIT_SIZE_MAX || volume_zero_disk(volume, offset + size, KIT_SIZE_MAX - size)) &&
            blocks_put(volume, offset, BYTES(installation->work, size));

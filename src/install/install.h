@@ -28,7 +28,7 @@ struct installation {
 /* What an installation is to be given. */
 struct delivery {
     const struct kit *kit;
-    struct bytes blob;  /* if empty, the disk keeps its configuration */
+    struct bytes blob;   /* if empty, the disk keeps its configuration */
     bool changes_signer; /* the key that is pinned no longer counts */
 
     /* Set by install_check. */
