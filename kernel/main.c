@@ -5,6 +5,7 @@
 #include "kernel/console/uart.h"
 #include "kernel/core.h"
 #include "kernel/cpu.h"
+#include "kernel/diag/diag.h"
 #include "kernel/fatal.h"
 #include "kernel/image.h"
 #include "kernel/memory/map.h"
@@ -48,6 +49,8 @@ static NORETURN void run(void)
              (size_t)(ranges_total(&booted->ram) + MIB / 2) / MIB);
 
     run_constructors();
+    if (booted->boot.task == BOOT_TASK_DIAG || booted->boot.task == BOOT_TASK_DIAG_SERVE)
+        kernel_diagnose(booted);
 
     /* Not physical_view, for which 0 means "none": under UEFI, GRUB does put modules there. */
     kernel_serve(booted, map_firmware.view(&map_firmware, booted->module.start, range_size(booted->module)));

@@ -6,6 +6,7 @@
 #include "kernel/console/console.h"
 #include "kernel/console/keyboard.h"
 #include "kernel/core.h"
+#include "kernel/diag/diag.h"
 #include "kernel/drivers/devices.h"
 #include "kernel/drivers/virtio/net.h"
 #include "kernel/edition.h"
@@ -210,6 +211,7 @@ static bool create_node(struct server *server, const struct config *config)
     server->platform = (struct node_platform){.wake = wake,
                                               .wake_store = wake_store,
                                               .log_tail = &console_tail,
+                                              .diag_report = diag_json(),
                                               .entropy_is_jitter = server->entropy_is_jitter};
     server->node = node_create(env, config, core_count(), &server->platform);
     return server->node && succeeds_everywhere(server, equip_station) && succeeds_everywhere(server, join_node);

@@ -1,4 +1,6 @@
 /* `keelmq init` and `keelmq cert issue`. */
+#include "tool/certificates.h"
+
 #include <stdio.h>
 
 #include "base/date.h"
@@ -143,7 +145,6 @@ static bool add_first_files(struct batch *batch, struct words hosts)
         if (!add_client(batch, first_clients[i], &authority))
             return false;
     }
-    add_file(batch, CONFIGURATION_FILE, bytes_from_string(first_configuration), MODE_PRIVATE);
     return true;
 }
 
@@ -162,15 +163,20 @@ static void print_next_steps(struct tool *tool, const char *folder, struct words
            configuration, configuration, tool_quote(tool, folder));
 }
 
-enum exit_code init_run(struct tool *tool)
+static struct words server_hosts(const struct tool *tool)
 {
-    const char *local_hosts[] = {"localhost", "127.0.0.1", "::1"};
+    static const char *local_hosts[] = {"localhost", "127.0.0.1", "::1"};
     struct words hosts = tool->invocation.values[FLAG_HOST];
-    struct batch batch = {.tool = tool, .folder = tool->invocation.operand};
+
+    return hosts.count > 0 ? hosts : (struct words){local_hosts, ARRAY_SIZE(local_hosts)};
+}
+
+enum exit_code certificates_make_folder(struct tool *tool, const char *folder, struct bytes configuration)
+{
+    struct words hosts = server_hosts(tool);
+    struct batch batch = {.tool = tool, .folder = folder};
     bool prepared;
 
-    if (hosts.count == 0)
-        hosts = (struct words){local_hosts, ARRAY_SIZE(local_hosts)};
     for (size_t i = 0; i < hosts.count; i++) {
         if (!is_host(hosts.items[i]))
             return command_misused(tool, "--host takes one DNS name or IP address, with no port, not `%s`.",
@@ -179,10 +185,18 @@ enum exit_code init_run(struct tool *tool)
     batch.pki = tool_open_pki(tool);
     prepared = add_first_files(&batch, hosts);
     pki_close(batch.pki);
-    if (!prepared || !files_create(batch.folder, batch.files, batch.count))
-        return EXIT_FAILED;
-    print_next_steps(tool, batch.folder, hosts);
-    return EXIT_DONE;
+    add_file(&batch, CONFIGURATION_FILE, configuration, MODE_PRIVATE);
+    return prepared && files_create(batch.folder, batch.files, batch.count) ? EXIT_DONE : EXIT_FAILED;
+}
+
+enum exit_code init_run(struct tool *tool)
+{
+    const char *folder = tool->invocation.operand;
+    enum exit_code code = certificates_make_folder(tool, folder, bytes_from_string(first_configuration));
+
+    if (code == EXIT_DONE)
+        print_next_steps(tool, folder, server_hosts(tool));
+    return code;
 }
 
 static const struct pki_item *read_items(struct batch *batch, const char *name, enum pki_kind kind)

@@ -85,6 +85,12 @@ unsigned keyboard_read(void)
     return taken != typed ? queue[taken++ % QUEUE_SIZE] : read_serial();
 }
 
+void keyboard_release(void)
+{
+    has_reader = false;
+    taken = typed;
+}
+
 unsigned keyboard_wait(struct instant deadline)
 {
     for (;;) {

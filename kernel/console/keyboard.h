@@ -14,6 +14,9 @@ void keyboard_open(const struct machine *machine, struct env *env, const struct 
  * longer takes keys for itself. */
 unsigned keyboard_read(void);
 
+/* Gives the keys back to the screen. */
+void keyboard_release(void);
+
 /* Sleeps until a key comes. KEY_NONE at the deadline, which may be NEVER. */
 unsigned keyboard_wait(struct instant deadline);
 

@@ -5,6 +5,7 @@
 #include "kernel/drivers/devices.h"
 #include "kernel/drivers/virtio/blk.h"
 #include "kernel/drivers/virtio/scsi_disk.h"
+#include "kernel/spinlock.h"
 
 struct controller {
     struct link link;
@@ -113,15 +114,32 @@ static void start_controller(struct disk_survey *survey, struct virtio_device *d
     }
 }
 
-void disk_survey_open(struct disk_survey *survey, struct env *env)
+static void spin_for_disk(struct virtio_waiter *waiter, struct instant deadline)
+{
+    (void)deadline;
+    spin_pause();
+    clock_update(CONTAINER_OF(waiter, struct disk_survey, waiter)->env);
+}
+
+static void open_with(struct disk_survey *survey, struct env *env, struct virtio_waiter waiter)
 {
     struct virtio_device *device;
 
-    *survey = (struct disk_survey){.env = env, .waiter = {tell_time, pause_for_disk, core_index()}, .is_whole = true};
+    *survey = (struct disk_survey){.env = env, .waiter = waiter, .is_whole = true};
     list_init(&survey->controllers);
     list_init(&survey->disks);
     while ((device = devices_take(VIRTIO_TYPE_BLK)) || (device = devices_take(VIRTIO_TYPE_SCSI)))
         start_controller(survey, device);
+}
+
+void disk_survey_open(struct disk_survey *survey, struct env *env)
+{
+    open_with(survey, env, (struct virtio_waiter){tell_time, pause_for_disk, core_index()});
+}
+
+void disk_survey_open_polling(struct disk_survey *survey, struct env *env)
+{
+    open_with(survey, env, (struct virtio_waiter){tell_time, spin_for_disk, VIRTIO_NO_CORE});
 }
 
 void disk_survey_close(struct disk_survey *survey)
@@ -136,6 +154,7 @@ void disk_survey_close(struct disk_survey *survey)
             virtio_blk_clear(&controller->blk);
         else
             virtio_scsi_clear(&controller->scsi);
+        devices_give_back(device);
         heap_free(survey->env->heap, controller);
     }
 }

@@ -24,5 +24,9 @@ struct disk_survey {
 /* Takes all disk controllers, after devices_discover. It writes to no disk. */
 void disk_survey_open(struct disk_survey *survey, struct env *env);
 
-/* Stops the controllers. */
+/* The same, but it spins instead of sleeping. So no interrupt is tied to this core, and any may drive the disks later.
+ */
+void disk_survey_open_polling(struct disk_survey *survey, struct env *env);
+
+/* Stops the controllers, and gives them back. */
 void disk_survey_close(struct disk_survey *survey);

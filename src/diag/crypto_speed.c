@@ -104,7 +104,6 @@ static void time_primitives(struct rig *rig)
 
     for (size_t i = 0; i < primitives_count(); i++) {
         struct diag_primitive timed = {0};
-        struct diag_primitive *item;
 
         DIAG_SET(timed.name, "%s", primitives_name(i));
 
@@ -112,8 +111,8 @@ static void time_primitives(struct rig *rig)
         if (!primitives || !primitives_choose(primitives, i) || !primitives_run(primitives) ||
             !time_primitive(rig, primitives, &timed))
             DIAG_SET(rig->result->problem, "%s failed, or memory ran out", timed.name);
-        else if ((item = DIAG_ADD(&rig->result->primitives)))
-            *item = timed;
+        else
+            *DIAG_ADD_SURELY(&rig->result->primitives) = timed;
     }
     primitives_close(primitives);
 }
@@ -216,13 +215,12 @@ static void time_group(struct rig *rig, const char *group, struct writer *error)
     };
     struct tls_client *caller = tls_client_create(rig->client.core, &settings, error);
     struct diag_handshake timed = {0};
-    struct diag_handshake *item;
 
     DIAG_SET(timed.group, "%s", group);
     if (!caller || !shake_hands(rig, caller) || !time_handshake(rig, caller, &timed))
         DIAG_SET(rig->result->problem, "a handshake with %s failed, or memory ran out", group);
-    else if ((item = DIAG_ADD(&rig->result->handshakes)))
-        *item = timed;
+    else
+        *DIAG_ADD_SURELY(&rig->result->handshakes) = timed;
     if (caller)
         tls_client_destroy(caller);
 }

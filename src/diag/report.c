@@ -214,9 +214,11 @@ static bool read_list(struct reading *reading, const struct field *field, struct
     if (array.type != JSON_ARRAY)
         return mistyped(reading, field->name, array, "an array");
     for (struct json item; json_next(&items, NULL, &item); list->found++) {
-        if (list->count < field->items_max &&
-            !read_fields(reading, field, item, (char *)list + item_offset(field, list->count++)))
+        if (list->count == field->items_max)
+            continue;
+        if (!read_fields(reading, field, item, (char *)list + item_offset(field, list->count)))
             return false;
+        list->count++;
     }
     return true;
 }

@@ -33,6 +33,11 @@ struct diag_list {
     ((owner)->list.found++, \
      (owner)->list.count < ARRAY_SIZE((owner)->items) ? &(owner)->items[(owner)->list.count++] : NULL)
 
+/* For a list whose length the machine has no say in. */
+#define DIAG_ADD_SURELY(owner)                                                        \
+    (ASSERT((owner)->list.count < ARRAY_SIZE((owner)->items)), (owner)->list.found++, \
+     &(owner)->items[(owner)->list.count++])
+
 struct diag_cpu {
     char model[DIAG_TEXT_SIZE];
     char hypervisor[DIAG_NAME_SIZE];

@@ -19,9 +19,8 @@ struct sample {
 
 static struct diag_test *add_test(struct diag_entropy *entropy, const char *name, bool passed)
 {
-    struct diag_test *test = DIAG_ADD(&entropy->tests);
+    struct diag_test *test = DIAG_ADD_SURELY(&entropy->tests);
 
-    ASSERT(test);
     DIAG_SET(test->name, "%s", name);
     test->passed = passed;
     return test;
