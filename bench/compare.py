@@ -22,7 +22,7 @@ from .rows import Row, Sample
 PAGE = BUILD.parent / "docs/performance.md"
 CHART = PAGE.with_suffix(".svg")
 MOSQUITTO = Path("/usr/sbin/mosquitto")
-IN_MEMORY = BUILD / "host/bench/in_memory"
+IN_MEMORY = BUILD / "in_memory"
 
 VIEWS = ("native", "guest", "memory")
 ROUNDS = 3

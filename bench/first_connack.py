@@ -9,7 +9,7 @@ from .rig import BROKER, CONNACK, CONNECT
 
 KNOCK_INTERVAL_S = 0.01
 ANSWER_TIMEOUT_S = 10
-BOOT_TIMEOUT_S = 300
+BOOT_TIMEOUT_S = 90
 
 
 def is_answered(port: int) -> bool:

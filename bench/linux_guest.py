@@ -14,7 +14,7 @@ from pathlib import Path
 
 CACHE = Path(os.environ.get("KEELMQ_CACHE") or Path.home() / ".cache/keelmq") / "linux-guest"
 
-# In the order of their needs. Some are built into some kernels.
+# Kernels differ in which are built in, and in which of the first two needs the other.
 MODULES = ("virtio", "virtio_ring", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "failover",
            "net_failover", "virtio_net", "rng-core", "virtio-rng")
 
@@ -23,7 +23,8 @@ INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc
 mount -t devtmpfs dev /dev
-for module in /modules/*; do insmod $module; done
+for module in /modules/*; do insmod $module 2>/dev/null || later="$later $module"; done
+for module in $later; do insmod $module; done
 ip address add {address}/24 dev eth0
 ip link set eth0 up
 ulimit -n 100000

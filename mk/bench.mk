@@ -1,6 +1,6 @@
 # Benchmarks. Each prints a table; `--help` in its ARGS lists its options.
 
-.PHONY: bench bench-native bench-guest bench-goodput bench-storm
+.PHONY: bench bench-native bench-guest bench-memory bench-goodput bench-storm
 
 PACKAGES_bench := $(qemu_$(HOST_ARCH)) mosquitto mosquitto-clients iproute2 lz4
 
@@ -8,14 +8,20 @@ BENCH_NEEDS_native := build/keelmq build/packages/bench
 BENCH_NEEDS_guest := $(BENCH_NEEDS_native) build/kernel-$(HOST_ARCH)
 
 # BENCH_ARGS='--peer /opt/flashmq' adds a broker, and '--rows pairs qos1 --rounds 1' makes a view brief.
-bench: $(BENCH_NEEDS_guest) ## compare with other brokers, and write docs/performance.md
+bench: $(BENCH_NEEDS_guest) build/in_memory ## compare with other brokers, and write docs/performance.md
 	$(PYTHON) -m bench.compare $(BENCH_ARGS)
 
 bench-native: $(BENCH_NEEDS_native) ## only `keelmq serve` beside its peers
 bench-guest: $(BENCH_NEEDS_guest) ## only the kernel beside Linux with Mosquitto
+bench-memory: build/keelmq build/in_memory ## only the portable path in memory, stage by stage
 
-bench-native bench-guest:
+bench-native bench-guest bench-memory:
 	$(PYTHON) -m bench.compare --view $(@:bench-%=%) $(BENCH_ARGS)
+
+IN_MEMORY_SOURCES := $(call sources,bench/in_memory) kernel/memory/pages.c kernel/memory/slab.c
+
+build/in_memory: $(call objects,host,$(IN_MEMORY_SOURCES)) build/host/libkeelmq.a
+	$(call link_host,host)
 
 # GOODPUT_ARGS='--arch x86_64' measures a guest.
 bench-goodput: build/keelmq $(KERNELS) build/packages/test ## measure TCP goodput over a lossy link, beside Linux's

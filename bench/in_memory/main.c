@@ -1,0 +1,363 @@
+/* The portable path in memory, stage by stage. It prints tables in Markdown; docs/performance.md has the method. */
+#include <stdio.h>
+
+#include "bench/in_memory/stand.h"
+#include "crypto/primitives.h"
+
+#define ROUNDS          3
+#define RUN_NS          150000000 /* of the broker's CPU */
+#define BURST           512
+#define PAIRS           16
+#define FAN             100
+#define SMALL           64
+#define TOPIC_SIZE      32
+#define PACKET_MAX      (2 * KIB)
+#define AT_ONCE         256
+#define FEW             10000
+#define MANY            100000
+#define MILLION         1000000
+#define TLS_CONNECTIONS 10000
+#define WARM_UP_SHARE   5
+#define HANDSHAKES      200
+
+static double median(const double values[ROUNDS])
+{
+    return MAX(MIN(values[0], values[1]), MIN(MAX(values[0], values[1]), values[2]));
+}
+
+/* All have one length. */
+static struct bytes topic_of(uint32_t number, char topic[TOPIC_SIZE])
+{
+    return BYTES(topic, (size_t)snprintf(topic, TOPIC_SIZE, "bench/%07u/in", number));
+}
+
+static void subscribe(struct stand *stand, uint32_t device, uint32_t topic_number)
+{
+    char topic[TOPIC_SIZE];
+    struct mqtt_filter_request filter = {.text = topic_of(topic_number, topic)};
+    uint8_t memory[2 * TOPIC_SIZE];
+    struct writer packet = writer_of(memory, sizeof memory);
+
+    mqtt_write_filter_list(&packet, MQTT_VERSION_5, MQTT_SUBSCRIBE, 1, &filter, 1);
+    stand_write(stand, device, writer_bytes(&packet));
+}
+
+static void write_publish(struct writer *out, uint32_t topic_number, size_t payload_size, bool retain)
+{
+    static const uint8_t payload[KIB];
+    char topic[TOPIC_SIZE];
+    struct mqtt_content content = {.topic = topic_of(topic_number, topic), .payload = BYTES(payload, payload_size)};
+
+    mqtt_write_publish(out, &content, &(struct mqtt_envelope){.version = MQTT_VERSION_5, .retain = retain});
+    ASSERT(!out->failed);
+}
+
+/* With TLS, each has its own certificate. One that subscribes takes the topic of its number. */
+static void connect_devices(struct stand *stand, uint32_t first, uint32_t end, bool subscribes)
+{
+    for (uint32_t i = first; i < end; i++) {
+        if (stand->stage == STAGE_TLS)
+            stand_issue(stand, i);
+        stand_connect(stand, i);
+        if (subscribes)
+            subscribe(stand, i, i);
+        if (i % AT_ONCE == 0 || i + 1 == end) /* the first goes alone, while the router is looked for */
+            stand_settle(stand);
+    }
+    for (uint32_t i = first; i < end; i++)
+        ASSERT(buffer_size(&stand->devices[i].unsent) == 0);
+}
+
+struct shape {
+    const char *title;
+    uint32_t publishers;
+    uint32_t audience; /* of each */
+    size_t payload_size;
+    bool is_unbatched;
+};
+
+/* Nanoseconds for each delivery. */
+static double time_messages(enum stage stage, const struct shape *shape)
+{
+    static uint8_t memory[BURST * PACKET_MAX];
+    uint32_t subscribers = shape->publishers * shape->audience;
+    struct stand *stand = stand_open(stage, subscribers + shape->publishers);
+    uint64_t sent_bytes = 0;
+    uint64_t deliveries = 0;
+    double cost_ns;
+
+    connect_devices(stand, 0, stand->device_count, false);
+    for (uint32_t i = 0; i < subscribers; i++)
+        subscribe(stand, i, i / shape->audience);
+    stand_settle(stand);
+
+    for (stand->cpu_ns = stand->received_bytes = 0; stand->cpu_ns < RUN_NS; deliveries += subscribers * BURST) {
+        for (uint32_t i = 0; i < shape->publishers; i++) {
+            struct writer burst = writer_of(memory, sizeof memory);
+            size_t packet_size;
+
+            write_publish(&burst, i, shape->payload_size, false);
+            for (packet_size = burst.size; burst.size < BURST * packet_size;)
+                write_bytes(&burst, BYTES(memory, packet_size));
+            for (size_t step = shape->is_unbatched ? packet_size : burst.size, at = 0; at < burst.size; at += step)
+                stand_write(stand, subscribers + i, BYTES(memory + at, step));
+            sent_bytes += burst.size;
+        }
+        stand_settle(stand);
+    }
+    ASSERT(stand->received_bytes == sent_bytes * shape->audience);
+    cost_ns = (double)stand->cpu_ns / (double)deliveries;
+    stand_close(stand);
+    return cost_ns;
+}
+
+static void print_stages(void)
+{
+    static const struct shape shapes[] = {
+        {"16 pairs, 64 B", PAIRS, 1, SMALL, false},
+        {"1 to 100, 64 B", 1, FAN, SMALL, false},
+        {"16 pairs, 1 KiB", PAIRS, 1, KIB, false},
+        {"16 pairs, 64 B, one message a record", PAIRS, 1, SMALL, true},
+    };
+
+    printf("| CPU for each delivery at QoS 0 | The broker's core alone | With the edge and TCP | With TLS too |\n"
+           "| --- | --- | --- | --- |\n");
+    for (const struct shape *shape = shapes; shape < shapes + ARRAY_SIZE(shapes); shape++) {
+        printf("| %s |", shape->title);
+        for (enum stage stage = STAGE_CORE; stage <= STAGE_TLS; stage++) {
+            double costs_ns[ROUNDS];
+
+            for (int i = 0; i < ROUNDS; i++)
+                costs_ns[i] = time_messages(stage, shape);
+            printf(" %.0f ns (%.1f M/s) |", median(costs_ns), 1e3 / median(costs_ns));
+        }
+        printf("\n");
+    }
+}
+
+enum crowd {
+    CROWD_CONNECTIONS,
+    CROWD_SUBSCRIPTIONS,
+    CROWD_RETAINED,
+};
+
+/* The last device sends a burst to some of `count` topics: at random, or in order from `first`. Returns its size. */
+static size_t publish_to_crowd(struct stand *stand, uint32_t count, uint32_t first, bool retain, bool in_order)
+{
+    static uint8_t memory[BURST * PACKET_MAX];
+    struct writer burst = writer_of(memory, sizeof memory);
+
+    for (uint32_t i = first; i < first + BURST; i++)
+        write_publish(&burst, (in_order ? i : random_u32(stand->env.random)) % count, SMALL, retain);
+    stand_write(stand, stand->device_count - 1, writer_bytes(&burst));
+    stand_settle(stand);
+    return burst.size;
+}
+
+static double time_crowd(enum crowd crowd, uint32_t count)
+{
+    bool are_devices = crowd == CROWD_CONNECTIONS;
+    struct stand *stand = stand_open(are_devices ? STAGE_PLAIN : STAGE_CORE, (are_devices ? count : 1) + 1);
+    double costs_ns[ROUNDS];
+
+    connect_devices(stand, 0, stand->device_count, are_devices);
+    for (uint32_t i = 0; i < count; i++) {
+        if (crowd == CROWD_SUBSCRIPTIONS)
+            subscribe(stand, 0, i);
+        if (i % BURST == 0 && crowd == CROWD_RETAINED)
+            publish_to_crowd(stand, count, i, true, true);
+        else if (i % BURST == 0 || i + 1 == count)
+            stand_settle(stand);
+    }
+    for (int i = 0; i < ROUNDS; i++) {
+        uint64_t sent_bytes = 0;
+        uint64_t messages = 0;
+
+        for (stand->cpu_ns = stand->received_bytes = 0; stand->cpu_ns < RUN_NS; messages += BURST)
+            sent_bytes += publish_to_crowd(stand, count, 0, crowd == CROWD_RETAINED, false);
+        ASSERT(stand->received_bytes == (crowd == CROWD_RETAINED ? 0 : sent_bytes));
+        costs_ns[i] = (double)stand->cpu_ns / (double)messages;
+    }
+    stand_close(stand);
+    return median(costs_ns);
+}
+
+static void print_growth(void)
+{
+    static const char *const titles[] = {
+        [CROWD_CONNECTIONS] = "Connections, each with a subscription; with the edge and TCP",
+        [CROWD_SUBSCRIPTIONS] = "Subscriptions of one client; the core alone",
+        [CROWD_RETAINED] = "Retained topics, which are replaced; the core alone",
+    };
+
+    printf("| CPU for a message to one at random of | 10,000 | 100,000 | Growth |\n| --- | --- | --- | --- |\n");
+    for (enum crowd crowd = CROWD_CONNECTIONS; crowd <= CROWD_RETAINED; crowd++) {
+        double few_ns = time_crowd(crowd, FEW);
+        double many_ns = time_crowd(crowd, MANY);
+
+        printf("| %s | %.0f ns | %.0f ns | %.2f× |\n", titles[crowd], few_ns, many_ns, many_ns / few_ns);
+    }
+}
+
+/* The longest run of pages shows whether what was freed is of use for anything else. */
+static size_t largest_block_mib(struct heap *heap)
+{
+    for (size_t mib = heap->available(heap) / MIB; mib > 0; mib--) {
+        void *block = heap_alloc(heap, mib * MIB);
+
+        heap_free(heap, block);
+        if (block)
+            return mib;
+    }
+    return 0;
+}
+
+static void print_idle_row(const char *title, enum stage stage, uint32_t count, bool subscribes)
+{
+    struct stand *stand = stand_open(stage, count);
+    uint32_t warm_up = count / WARM_UP_SHARE;
+    size_t largest_mib = largest_block_mib(stand->env.heap);
+    size_t warm_bytes;
+    size_t full_bytes;
+
+    connect_devices(stand, 0, warm_up, subscribes);
+    warm_bytes = stand_used_bytes(stand);
+    connect_devices(stand, warm_up, count, subscribes);
+    full_bytes = stand_used_bytes(stand);
+    for (uint32_t i = 0; i < count; i++) {
+        stand_reset(stand, i);
+        if ((i + 1) % AT_ONCE == 0 || i + 1 == count)
+            stand_settle(stand);
+    }
+    printf("| %s | %.0f B | %.1f MiB | %.1f MiB | %zu of %zu MiB |\n", title,
+           (double)(full_bytes - warm_bytes) / (count - warm_up), (double)full_bytes / MIB,
+           (double)stand_used_bytes(stand) / MIB, largest_block_mib(stand->env.heap), largest_mib);
+    stand_close(stand);
+}
+
+static void print_idle_header(void)
+{
+    printf("| Idle connections | Each | In all | After they have left | Largest free block then |\n"
+           "| --- | --- | --- | --- | --- |\n");
+}
+
+static void print_idle(void)
+{
+    print_idle_header();
+    print_idle_row("10,000 with mutual TLS", STAGE_TLS, TLS_CONNECTIONS, false);
+    print_idle_row("10,000 with mutual TLS and a subscription", STAGE_TLS, TLS_CONNECTIONS, true);
+    print_idle_row("1,000,000 without TLS", STAGE_PLAIN, MILLION, false);
+}
+
+static void print_million(void)
+{
+    print_idle_header();
+    print_idle_row("1,000,000 with mutual TLS", STAGE_TLS, MILLION, false);
+}
+
+enum visitor {
+    VISITOR_NEW,
+    VISITOR_RETURNING,
+    VISITOR_RESUMING,
+};
+
+static double time_connections(enum visitor visitor)
+{
+    struct stand *stand = stand_open(STAGE_TLS, HANDSHAKES + 1);
+    double cost_ns;
+
+    stand->resumes = visitor == VISITOR_RESUMING;
+    for (uint32_t i = 0; i <= HANDSHAKES; i++) {
+        if (i == 0 || visitor == VISITOR_NEW)
+            stand_issue(stand, i);
+        stand_connect(stand, i);
+        stand_settle(stand);
+        stand->cpu_ns = i == 0 ? 0 : stand->cpu_ns;
+    }
+    cost_ns = (double)stand->cpu_ns / HANDSHAKES;
+    stand_close(stand);
+    return cost_ns;
+}
+
+/* What the server of a mutual handshake cannot do without. */
+static double time_primitives(void)
+{
+    static const char *const needed[] = {"X25519 exchange", "P-256 sign", "P-256 verify", "P-256 verify"};
+    struct stand *stand = stand_open(STAGE_CORE, 1);
+    struct primitives *primitives = primitives_open(&stand->env, stand->server.certificate->der);
+    uint64_t total_ns = 0;
+
+    for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
+        size_t index = 0;
+        uint64_t start_ns;
+
+        while (index < primitives_count() && strcmp(primitives_name(index), needed[i]) != 0)
+            index++;
+        ASSERT(primitives && primitives_choose(primitives, index) && primitives_run(primitives));
+        start_ns = stand_cpu_ns();
+        for (int run = 0; run < HANDSHAKES; run++)
+            ASSERT(primitives_run(primitives));
+        total_ns += stand_cpu_ns() - start_ns;
+    }
+    primitives_close(primitives);
+    stand_close(stand);
+    return (double)total_ns / HANDSHAKES;
+}
+
+static void print_handshakes(void)
+{
+    static const char *const titles[] = {
+        [VISITOR_NEW] = "A new device",
+        [VISITOR_RETURNING] = "A returning device, with no ticket",
+        [VISITOR_RESUMING] = "A device with a ticket",
+    };
+    double costs_ns[ARRAY_SIZE(titles)][ROUNDS];
+    double bare_ns[ROUNDS];
+
+    for (int i = 0; i < ROUNDS; i++) {
+        bare_ns[i] = time_primitives();
+        for (enum visitor visitor = VISITOR_NEW; visitor <= VISITOR_RESUMING; visitor++)
+            costs_ns[visitor][i] = time_connections(visitor);
+    }
+    printf("| From SYN to CONNACK | CPU | ÷ the bare primitives |\n| --- | --- | --- |\n"
+           "| The bare primitives: one X25519 exchange, one signature, two checks | %.0f µs | |\n",
+           median(bare_ns) / 1e3);
+    for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
+        printf("| %s | %.0f µs | %.2f× |\n", titles[i], median(costs_ns[i]) / 1e3,
+               median(costs_ns[i]) / median(bare_ns));
+}
+
+static const struct table {
+    const char *name;
+    void (*print)(void);
+    bool is_long;
+} tables[] = {
+    {"stages", print_stages, false}, {"growth", print_growth, false},  {"handshakes", print_handshakes, false},
+    {"idle", print_idle, false},     {"million", print_million, true},
+};
+
+int main(int count, char **words)
+{
+    bool is_named[ARRAY_SIZE(tables)] = {0};
+
+    for (int i = 1; i < count; i++) {
+        size_t index = 0;
+
+        while (strcmp(tables[index].name, words[i]) != 0) {
+            if (++index == ARRAY_SIZE(tables)) {
+                fprintf(stderr, "Usage: in_memory [stages] [growth] [handshakes] [idle] [million]\n"
+                                "The last makes a million TLS handshakes, and runs only when it is named.\n");
+                return 2;
+            }
+        }
+        is_named[index] = true;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+        if (count > 1 ? is_named[i] : !tables[i].is_long) {
+            tables[i].print();
+            printf("\n");
+            fflush(stdout);
+        }
+    }
+    return 0;
+}
