@@ -24,7 +24,7 @@ static struct instant step_console(void)
 
 static bool open_console(struct virtio_device *device)
 {
-    return console_history() && virtio_console_init(&console, device, console_history());
+    return virtio_console_init(&console, device, &console_tail);
 }
 
 static void write_status(struct writer *out)
@@ -44,7 +44,7 @@ static bool open_vsock(struct virtio_device *device)
 {
     if (!vsock)
         vsock = HEAP_NEW(device->env->heap, struct virtio_vsock);
-    return vsock && console_history() && virtio_vsock_init(vsock, device, console_history(), write_status);
+    return vsock && virtio_vsock_init(vsock, device, &console_tail, write_status);
 }
 
 /* The pages are cleared, since the host may give them to another. It can name none from 16 TiB up. */

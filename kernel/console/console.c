@@ -3,12 +3,10 @@
 #include "kernel/chores.h"
 #include "kernel/clock.h"
 #include "kernel/console/uart.h"
-#include "kernel/memory/pages.h"
 #include "kernel/spinlock.h"
 
-#define RING_SIZE    (32 * KIB)
-#define HISTORY_SIZE (64 * KIB)
-#define TEXT_MAX     (LOG_RENDERED_MAX + 1)
+#define RING_SIZE (32 * KIB)
+#define TEXT_MAX  (LOG_RENDERED_MAX + 1)
 
 /* Each byte costs an exit to the host, so a core sends only so many before it goes back to its work. */
 #define BURST_SIZE 128
@@ -29,8 +27,7 @@ static struct spinlock send_lock;
 static _Atomic unsigned lost_lines;
 static _Atomic uint64_t last_progress_us;
 
-static struct history history;
-
+struct log_tail console_tail;
 struct status console_status;
 
 static struct bytes render(uint8_t memory[LOG_RENDERED_MAX], int64_t unix_time_s, enum log_level level,
@@ -40,12 +37,6 @@ static struct bytes render(uint8_t memory[LOG_RENDERED_MAX], int64_t unix_time_s
 
     log_render(&out, unix_time_s, level, line);
     return writer_bytes(&out);
-}
-
-static void remember(struct bytes text)
-{
-    if (history.memory)
-        history_append(&history, text);
 }
 
 /* With the write lock. Terminals need a carriage return before the newline. */
@@ -73,7 +64,6 @@ static bool append(enum log_level level, struct bytes line)
     /* Scripts wait for announcements, so the last of the room is kept for them. */
     spinlock_acquire(&write_lock);
     fits = put_in_ring(text, level == LOG_ANNOUNCEMENT ? RING_SIZE : RING_SIZE - 2 * TEXT_MAX);
-    remember(text);
     status_follow(&console_status, level, line);
     spinlock_release(&write_lock);
     chores_nudge();
@@ -90,45 +80,8 @@ void console_echo(struct bytes text)
 
 void console_end_echo(struct bytes whole_line)
 {
-    uint8_t memory[LOG_RENDERED_MAX];
-
     console_echo(BYTES_OF("\n"));
-    spinlock_acquire(&write_lock);
-    remember(render(memory, 0, LOG_ANNOUNCEMENT, whole_line));
-    spinlock_release(&write_lock);
-}
-
-/* With the write lock. If the ring has gone round, its first line may have lost its start. */
-static void remember_ring(void)
-{
-    uint8_t memory[LOG_RENDERED_MAX];
-    struct writer line = writer_of(memory, sizeof memory);
-
-    line.failed = written > RING_SIZE;
-    for (size_t index = written - MIN((size_t)written, RING_SIZE); index < written; index++) {
-        uint8_t byte = ring[index % RING_SIZE];
-
-        if (byte != '\r')
-            write_u8(&line, byte);
-        if (byte == '\n' && !line.failed)
-            remember(writer_bytes(&line));
-        if (byte == '\n')
-            line = writer_of(memory, sizeof memory);
-    }
-}
-
-const struct history *console_history(void)
-{
-    uint8_t *memory = history.memory ? NULL : pages_alloc(pages_for(HISTORY_SIZE));
-
-    if (memory) {
-        spinlock_acquire(&write_lock);
-        history.size = HISTORY_SIZE;
-        history.memory = memory;
-        remember_ring();
-        spinlock_release(&write_lock);
-    }
-    return history.memory ? &history : NULL;
+    log_tail_add(&console_tail, 0, LOG_ANNOUNCEMENT, whole_line);
 }
 
 static void report_lost_lines(void)
@@ -183,8 +136,6 @@ struct instant console_prepare_sleep(void)
     return instant_plus_us(now, MIN(MAX(stalled_us, RETRY_MIN_US), RETRY_MAX_US));
 }
 
-struct log_tail console_tail;
-
 static void write_to_ring(struct log *log, enum log_level level, struct bytes line)
 {
     (void)log;
@@ -209,6 +160,14 @@ static void send_and_wait(struct bytes text)
     }
 }
 
+/* The other cores have stopped by the time that a line is out, and one may have held the tail's lock. */
+static void keep_after_seizing(enum log_level level, struct bytes line)
+{
+    lock_release(&console_tail.lock);
+    log_tail_add(&console_tail, 0, level, line);
+    status_follow(&console_status, level, line);
+}
+
 static void write_to_port(struct log *log, enum log_level level, struct bytes line)
 {
     uint8_t memory[LOG_RENDERED_MAX];
@@ -223,8 +182,7 @@ static void write_to_port(struct log *log, enum log_level level, struct bytes li
     }
     send_and_wait(bytes_first(rendered, rendered.size - 1));
     send_and_wait(BYTES_OF("\r\n"));
-    remember(rendered);
-    status_follow(&console_status, level, line);
+    keep_after_seizing(level, line);
 }
 
 /* The lock may be held by the very core that panics. */
@@ -243,6 +201,7 @@ struct log *console_seize(void)
         is_seized = true;
         insist_on(&send_lock);
         insist_on(&write_lock);
+        console_tail.watcher = NULL;
     }
     return &direct;
 }

@@ -2,12 +2,11 @@
  *
  * Lines go into a ring, and from there to the serial port as fast as it takes them; nobody waits for
  * it. Lines that do not fit are counted, and the count is logged once there is room. The screen and the virtio
- * devices read a history of their own, so a port that is stuck takes nothing from them.
+ * devices read the tail instead, so a port that is stuck takes nothing from them.
  */
 #pragma once
 
 #include "base/log_tail.h"
-#include "kernel/console/history.h"
 #include "kernel/console/status.h"
 
 /* Its level starts as LOG_INFO. */
@@ -16,9 +15,6 @@ extern struct log_tail console_tail;
 
 /* It follows the log. */
 extern struct status console_status;
-
-/* For core 0. The first call allocates it, and fills it with what the ring still holds. NULL without memory. */
-const struct history *console_history(void);
 
 /* For a line that is being typed: the first sends a piece to the serial port, and the second ends it. */
 void console_echo(struct bytes text);

@@ -45,11 +45,12 @@ static void show(const struct canvas *canvas, struct rect place)
 
 static struct instant start_frame(struct instant now)
 {
-    if (!frame.is_stale && frame.log_end == view.history->end && frame.status_changes == console_status.changes)
+    if (!frame.is_stale && frame.log_end == log_tail_end(&console_tail) &&
+        frame.status_changes == console_status.changes)
         return NEVER;
     if (!instant_reached(frame.next_frame, now))
         return frame.next_frame;
-    frame.log_end = view.history->end;
+    frame.log_end = log_tail_end(&console_tail);
     frame.status_changes = console_status.changes;
     frame.is_stale = false;
     frame.drawing_us = 0;
@@ -86,7 +87,7 @@ static size_t view_pages(const struct framebuffer *screen)
 static bool use(const struct framebuffer *screen, volatile void *memory, const char *name)
 {
     static struct chore chore = {.step = step, .shows_log = true};
-    void *view_memory = memory && console_history() ? pages_alloc_zeroed(view_pages(screen)) : NULL;
+    void *view_memory = memory ? pages_alloc_zeroed(view_pages(screen)) : NULL;
 
     if (!view_memory) {
         log_warning(&console_log, "screen: there is too little memory for %s", name);
@@ -96,7 +97,7 @@ static bool use(const struct framebuffer *screen, volatile void *memory, const c
         pages_free(view.tile, view_pages(&framebuffer));
     framebuffer = *screen;
     pixels = memory;
-    view = (struct view){.status = &console_status, .history = console_history()};
+    view = (struct view){.status = &console_status, .tail = &console_tail};
     view_init(&view, (int)screen->width, (int)screen->height, view_memory);
     frame.is_stale = true;
     chores_add(&chore);

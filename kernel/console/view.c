@@ -1,5 +1,6 @@
 #include "kernel/console/view.h"
 
+#include "base/date.h"
 #include "base/utf8.h"
 #include "kernel/console/keys.h"
 
@@ -10,14 +11,9 @@
 #define HEADER_ROWS  7
 #define REASON_ROWS  5
 #define TIME_WIDTH   10
-#define PAGE_LINES   10
+#define LOG_COLUMN   (MARGIN + TIME_WIDTH)
 #define NO_CHARACTER 0x7f /* which the font draws as a box */
 #define LATIN1_LAST  0xff
-
-/* As log_render writes it: 2026-12-25T08:49:37Z and a space. */
-#define DATE_SIZE   21
-#define TIME_OFFSET 11
-#define TIME_SIZE   8
 
 enum colour {
     UNKNOWN,
@@ -43,6 +39,14 @@ static const enum colour state_colours[] = {
     [SCREEN_DIAGNOSTICS] = BLUE, [SCREEN_REFUSING] = RED, [SCREEN_HALTED] = RED,
 };
 
+static const struct {
+    const char *label;
+    enum colour ink;
+} levels[] = {
+    [LOG_ANNOUNCEMENT] = {"", BRIGHT}, [LOG_ERROR] = {"error: ", RED}, [LOG_WARNING] = {"warning: ", AMBER},
+    [LOG_INFO] = {"", TEXT},           [LOG_DEBUG] = {"", DIM},
+};
+
 /* Rows from `top` to before `bottom`. Text goes on at `row`, and is seen only while that is among them. */
 struct band {
     int top;
@@ -51,9 +55,8 @@ struct band {
 };
 
 struct entry {
-    struct bytes time;
+    struct log_entry logged;
     struct bytes text;
-    enum colour ink;
     uint8_t memory[LOG_RENDERED_MAX];
 };
 
@@ -96,7 +99,7 @@ void view_forget(struct view *view)
 {
     memset(view->shown, UNKNOWN, cell_count(view) * sizeof *view->shown);
     view->next_cell = cell_count(view);
-    view->scrolled_to = 0;
+    view->is_scrolled = false;
 }
 
 static int right_edge(const struct view *view)
@@ -201,102 +204,105 @@ static int compose_header(struct view *view)
     return band.bottom + 1;
 }
 
-/* Returns its row. */
-static int compose_footer(struct view *view)
+static void compose_footer(struct view *view, int row)
 {
-    int row = view->screen.height / view->font.height - 1;
     struct bytes outlook = bytes_from_string(view->status->outlook);
 
     fill_rows(view, row, view->rows, PANEL);
     if (outlook.size > 0)
         put_text(view, MARGIN, row, outlook, BRIGHT);
-    else if (view->scrolled_to != 0)
+    else if (view->is_scrolled)
         put_text(view, MARGIN, row, BYTES_OF("These are earlier lines. End shows the latest."), AMBER);
     else if (view->status->state == SCREEN_READY)
         put_text(view, MARGIN, row, BYTES_OF("Page Up and Page Down scroll the log."), DIM);
-    return row;
 }
 
-/* Returns where the next line starts. */
-static uint64_t read_entry(const struct view *view, uint64_t position, struct entry *entry)
+/* As log_tail_read. The text has its level, and no date. */
+static bool read_entry(const struct view *view, uint64_t number, struct entry *entry)
 {
-    size_t size = history_read(view->history, &position, entry->memory, sizeof entry->memory);
-    struct bytes rest = BYTES(entry->memory, size);
-    struct bytes line = bytes_split(&rest, '\n');
-    bool has_date = line.size >= DATE_SIZE && line.data[TIME_OFFSET - 1] == 'T' && line.data[DATE_SIZE - 2] == 'Z';
+    struct writer text = writer_of(entry->memory, sizeof entry->memory);
 
-    entry->time = has_date ? BYTES(line.data + TIME_OFFSET, TIME_SIZE) : NO_BYTES;
-    entry->text = bytes_after(line, has_date ? DATE_SIZE : 0);
-    entry->ink = has_date ? TEXT : BRIGHT;
-    if (bytes_start_with(entry->text, BYTES_OF("warning: ")))
-        entry->ink = AMBER;
-    if (bytes_start_with(entry->text, BYTES_OF("error: ")))
-        entry->ink = RED;
-    return position - rest.size;
+    if (!log_tail_read(view->tail, number, &entry->logged))
+        return false;
+    write_format(&text, "%s%.*s", levels[entry->logged.level].label, BYTES_ARG(log_entry_text(&entry->logged)));
+    entry->text = writer_bytes(&text);
+    return true;
 }
 
-/* It fills the band from the top, and once that is full, ends at the bottom. */
+static void put_entry(struct view *view, struct band *band, const struct entry *entry)
+{
+    struct date date = date_from_unix(entry->logged.unix_time_s);
+    char memory[TIME_WIDTH];
+    struct writer time = writer_of(memory, sizeof memory);
+
+    write_format(&time, "%02u:%02u:%02u", date.hour, date.minute, date.second);
+    if (entry->logged.level != LOG_ANNOUNCEMENT)
+        put_text(view, MARGIN, band->row, writer_bytes(&time), DIM);
+    put_wrapped(view, band, LOG_COLUMN, entry->text, levels[entry->logged.level].ink);
+}
+
+/* The earliest line from which the rest of the log fits in `rows`; but at least the last line. */
+static uint64_t find_latest_page(struct view *view, int rows)
+{
+    uint64_t end = log_tail_end(view->tail);
+    uint64_t first = end;
+    struct entry entry;
+
+    while (first > 0 && read_entry(view, first - 1, &entry) && entry.logged.number == first - 1) {
+        rows -= rows_for(view, LOG_COLUMN, entry.text);
+        if (rows < 0 && first < end)
+            break;
+        first--;
+    }
+    return first;
+}
+
 static void compose_log(struct view *view, struct band band)
 {
     struct bytes prompt = bytes_from_string(view->status->prompt);
-    uint64_t end = view->scrolled_to != 0 ? view->scrolled_to : view->history->end;
-    uint64_t position = end;
-    int rows = prompt.size > 0 ? rows_for(view, MARGIN + TIME_WIDTH, prompt) : 0;
+    int prompt_rows = prompt.size > 0 ? rows_for(view, LOG_COLUMN, prompt) : 0;
+    uint64_t latest = find_latest_page(view, band.bottom - band.top - prompt_rows);
     struct entry entry;
 
-    view->first_line = end;
-    while (rows < band.bottom - band.top && position > view->history->start) {
-        position = history_line_before(view->history, position);
-        read_entry(view, position, &entry);
-        rows += rows_for(view, MARGIN + TIME_WIDTH, entry.text);
-        if (rows <= band.bottom - band.top)
-            view->first_line = position;
-    }
+    if (read_entry(view, view->first_line, &entry))
+        view->first_line = entry.logged.number;
+    view->is_scrolled = view->is_scrolled && view->first_line < latest;
+    if (!view->is_scrolled)
+        view->first_line = latest;
 
-    band.row = MIN(band.top, band.bottom - rows);
-    while (position < end && band.row < band.bottom) {
-        position = read_entry(view, position, &entry);
-        if (band.row >= band.top)
-            put_text(view, MARGIN, band.row, entry.time, DIM);
-        put_wrapped(view, &band, MARGIN + TIME_WIDTH, entry.text, entry.ink);
+    view->line_count = 0;
+    while (band.row < band.bottom && read_entry(view, view->first_line + view->line_count, &entry)) {
+        put_entry(view, &band, &entry);
+        view->line_count += band.row <= band.bottom;
     }
-    put_wrapped(view, &band, MARGIN + TIME_WIDTH, prompt, BLUE);
+    put_wrapped(view, &band, LOG_COLUMN, prompt, BLUE);
 }
 
 void view_compose(struct view *view)
 {
-    struct band band;
+    int footer_row = view->screen.height / view->font.height - 1;
+    int top;
 
-    if (view->scrolled_to <= view->history->start)
-        view->scrolled_to = 0;
     fill_rows(view, 0, view->rows, BACKGROUND);
-    band.top = compose_header(view) + 1;
-    band.bottom = compose_footer(view) - 1;
-    compose_log(view, band);
+    top = compose_header(view) + 1;
+    compose_log(view, (struct band){.top = top, .bottom = footer_row - 1, .row = top});
+    compose_footer(view, footer_row);
     view->next_cell = 0;
 }
 
+/* Composing keeps it within the log. */
 void view_scroll(struct view *view, unsigned key)
 {
-    const struct history *history = view->history;
-    uint64_t end = view->scrolled_to != 0 ? view->scrolled_to : history->end;
-    unsigned lines = key == KEY_UP || key == KEY_DOWN ? 1 : key == KEY_HOME ? UINT16_MAX : PAGE_LINES;
-    struct entry entry;
+    uint64_t lines = key == KEY_UP || key == KEY_DOWN ? 1 : key == KEY_HOME ? UINT64_MAX : view->line_count / 2 + 1;
 
     if (key == KEY_UP || key == KEY_PAGE_UP || key == KEY_HOME) {
-        for (; lines > 0 && view->first_line > history->start; lines--) {
-            view->first_line = history_line_before(history, view->first_line);
-            end = history_line_before(history, end);
-        }
+        view->first_line -= MIN(lines, view->first_line);
+        view->is_scrolled = true;
     } else if (key == KEY_DOWN || key == KEY_PAGE_DOWN) {
-        for (; lines > 0 && end < history->end; lines--) {
-            view->first_line = read_entry(view, view->first_line, &entry);
-            end = read_entry(view, end, &entry);
-        }
+        view->first_line += lines;
     } else if (key == KEY_END) {
-        end = history->end;
+        view->is_scrolled = false;
     }
-    view->scrolled_to = end < history->end ? end : 0;
 }
 
 static bool is_shown(const struct view *view, size_t index)

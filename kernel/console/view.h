@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "base/log_tail.h"
 #include "draw/font.h"
-#include "kernel/console/history.h"
 #include "kernel/console/status.h"
 
 struct view_cell {
@@ -18,7 +18,7 @@ struct view_cell {
 
 struct view {
     const struct status *status;
-    const struct history *history;
+    struct log_tail *tail;
     struct canvas screen; /* only its size */
     struct font font;
     int columns; /* the last of each may be cut off */
@@ -28,14 +28,15 @@ struct view {
     uint32_t *tile;
     size_t next_cell;
 
-    uint64_t scrolled_to; /* where the last line on the screen ends; 0 while it follows the log */
-    uint64_t first_line;  /* the first that is on the screen whole */
+    bool is_scrolled;    /* otherwise it follows the log */
+    uint64_t first_line; /* on the screen */
+    unsigned line_count; /* that are on it whole */
 };
 
 /* How much zeroed memory a screen of this size needs. It is at least 640 by 400. */
 size_t view_memory_size(int width, int height);
 
-/* `status` and `history` are set already. */
+/* `status` and `tail` are set already. */
 void view_init(struct view *view, int width, int height, void *memory);
 
 /* Something else has been on the screen. */

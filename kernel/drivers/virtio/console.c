@@ -4,9 +4,9 @@
 #define BUFFER_COUNT   8
 #define BUFFER_SIZE    2048
 
-bool virtio_console_init(struct virtio_console *console, struct virtio_device *device, const struct history *history)
+bool virtio_console_init(struct virtio_console *console, struct virtio_device *device, struct log_tail *tail)
 {
-    *console = (struct virtio_console){.output.device = device, .history = history};
+    *console = (struct virtio_console){.output.device = device, .tail = tail};
     if (!virtio_begin(device) || !virtio_agree(device, 0) ||
         !virtio_slots_open(&console->output, device, TRANSMIT_QUEUE, BUFFER_COUNT, BUFFER_SIZE, VIRTIO_NO_CORE)) {
         virtio_console_clear(console);
@@ -25,21 +25,21 @@ void virtio_console_clear(struct virtio_console *console)
 
 struct instant virtio_console_run(struct virtio_console *console)
 {
-    uint8_t text[BUFFER_SIZE / 2];
+    uint8_t memory[BUFFER_SIZE / 2];
+    struct writer text = writer_of(memory, sizeof memory);
     struct writer out;
-    size_t size;
 
-    if (console->position == console->history->end)
+    if (!log_stream_has_more(&console->stream, console->tail))
         return NEVER;
     if (!virtio_slots_begin(&console->output, &out))
         return virtio_slots_retry(&console->output);
 
     /* The far end is a terminal, as a serial port's is. */
-    size = history_read(console->history, &console->position, text, sizeof text);
-    for (size_t index = 0; index < size; index++) {
-        if (text[index] == '\n')
+    log_stream_read(&console->stream, console->tail, &text);
+    for (size_t index = 0; index < text.size; index++) {
+        if (memory[index] == '\n')
             write_u8(&out, '\r');
-        write_u8(&out, text[index]);
+        write_u8(&out, memory[index]);
     }
     virtio_slots_send(&console->output, &out);
     return console->output.device->env->now;

@@ -98,17 +98,16 @@ static struct vsock_connection *accept_connection(struct virtio_vsock *vsock, co
 
     if (!connection || (header->target_port != VSOCK_PORT_LOG && header->target_port != VSOCK_PORT_STATUS))
         return NULL;
-    *connection = (struct vsock_connection){
-        .state = VSOCK_OPEN,
-        .peer_cid = header->source_cid,
-        .peer_port = header->source_port,
-        .port = header->target_port,
-    };
+    memset(connection, 0, sizeof *connection);
+    connection->state = VSOCK_OPEN;
+    connection->peer_cid = header->source_cid;
+    connection->peer_port = header->source_port;
+    connection->port = header->target_port;
     if (connection->port == VSOCK_PORT_STATUS) {
-        struct writer status = writer_of(connection->status, sizeof connection->status);
+        struct writer status = writer_of(connection->status.text, sizeof connection->status.text);
 
         vsock->write_status(&status);
-        connection->status_size = status.size;
+        connection->status.size = status.size;
     }
     return connection;
 }
@@ -181,12 +180,12 @@ static uint32_t credit_of(const struct vsock_connection *connection)
 
 static bool is_finished(const struct vsock_connection *connection)
 {
-    return connection->port == VSOCK_PORT_STATUS && connection->position == connection->status_size;
+    return connection->port == VSOCK_PORT_STATUS && connection->sent == connection->status.size;
 }
 
 static bool wants_to_send(const struct virtio_vsock *vsock, const struct vsock_connection *connection)
 {
-    bool has_text = connection->port == VSOCK_PORT_STATUS || connection->position < vsock->history->end;
+    bool has_text = connection->port == VSOCK_PORT_STATUS || log_stream_has_more(&connection->log, vsock->tail);
 
     return connection->state == VSOCK_OPEN && (is_finished(connection) || (has_text && credit_of(connection) > 0));
 }
@@ -194,22 +193,20 @@ static bool wants_to_send(const struct virtio_vsock *vsock, const struct vsock_c
 static void send_next(struct virtio_vsock *vsock, struct vsock_connection *connection, struct writer *out)
 {
     uint8_t memory[PACKET_SIZE - HEADER_SIZE];
-    size_t most = MIN(sizeof memory, (size_t)credit_of(connection));
-    struct bytes text;
+    struct writer text = writer_of(memory, MIN(sizeof memory, (size_t)credit_of(connection)));
 
     if (is_finished(connection)) {
         connection->state = VSOCK_CLOSING;
         send_packet(vsock, out, header_for(connection, OPERATION_SHUTDOWN), NO_BYTES);
         return;
     }
-    if (connection->port == VSOCK_PORT_LOG) {
-        text = BYTES(memory, history_read(vsock->history, &connection->position, memory, most));
-    } else {
-        text = bytes_first(bytes_after(BYTES(connection->status, connection->status_size), connection->position), most);
-        connection->position += text.size;
-    }
+    if (connection->port == VSOCK_PORT_LOG)
+        log_stream_read(&connection->log, vsock->tail, &text);
+    else
+        write_bytes(&text, BYTES(connection->status.text + connection->sent,
+                                 MIN(connection->status.size - connection->sent, text.capacity)));
     connection->sent += (uint32_t)text.size;
-    send_packet(vsock, out, header_for(connection, OPERATION_DATA), text);
+    send_packet(vsock, out, header_for(connection, OPERATION_DATA), writer_bytes(&text));
 }
 
 static bool read_cid(struct virtio_vsock *vsock)
@@ -271,10 +268,10 @@ static bool set_up(struct virtio_vsock *vsock)
            virtio_slots_open(&vsock->events, device, EVENT_QUEUE, EVENT_COUNT, sizeof(uint32_t), 0);
 }
 
-bool virtio_vsock_init(struct virtio_vsock *vsock, struct virtio_device *device, const struct history *history,
+bool virtio_vsock_init(struct virtio_vsock *vsock, struct virtio_device *device, struct log_tail *tail,
                        void (*write_status)(struct writer *out))
 {
-    *vsock = (struct virtio_vsock){.device = device, .history = history, .write_status = write_status};
+    *vsock = (struct virtio_vsock){.device = device, .tail = tail, .write_status = write_status};
     if (!set_up(vsock)) {
         virtio_vsock_clear(vsock);
         return false;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kernel/console/history.h"
+#include "kernel/console/log_stream.h"
 #include "kernel/drivers/virtio/slots.h"
 
 #define VSOCK_PORT_LOG    5000 /* the lines that are kept, then each new one */
@@ -31,9 +31,13 @@ struct vsock_connection {
     uint32_t sent;
     uint32_t consumed;
 
-    uint64_t position; /* in the history, or in `status` */
-    size_t status_size;
-    uint8_t status[VSOCK_STATUS_MAX];
+    union {
+        struct log_stream log;
+        struct {
+            size_t size;
+            uint8_t text[VSOCK_STATUS_MAX];
+        } status;
+    };
 };
 
 struct virtio_vsock {
@@ -42,18 +46,18 @@ struct virtio_vsock {
     struct virtio_slots outgoing;
     struct virtio_slots events;
     uint32_t cid;
-    const struct history *history;
+    struct log_tail *tail;
     void (*write_status)(struct writer *out);
     struct log_limit complaints;
     struct vsock_connection connections[VSOCK_CONNECTIONS];
 };
 
 /* Its interrupts wake core 0. On failure, logs why and leaves the device stopped. */
-MUST_USE bool virtio_vsock_init(struct virtio_vsock *vsock, struct virtio_device *device, const struct history *history,
+MUST_USE bool virtio_vsock_init(struct virtio_vsock *vsock, struct virtio_device *device, struct log_tail *tail,
                                 void (*write_status)(struct writer *out));
 
 void virtio_vsock_clear(struct virtio_vsock *vsock);
 
 /* Takes one packet, and sends one on each connection, at most. Returns when to call it again, unless an interrupt comes
- * or the history grows before. */
+ * or the log grows before. */
 struct instant virtio_vsock_run(struct virtio_vsock *vsock);
