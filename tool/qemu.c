@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "config/ports.h"
 #include "tool/files.h"
 #include "tool/qemu_disk.h"
 #include "tool/qemu_firmware.h"
@@ -102,19 +103,17 @@ static struct address_text dotted(uint32_t ipv4)
     return address_text(&address);
 }
 
-static void warn_if_shut_out(const struct config *config, uint32_t host)
+static void warn_if_shut_out(const char *key, struct prefix_list networks, uint32_t host, const char *purpose)
 {
     struct address address = address_from_ipv4(host);
 
-    if (!config->plain.enabled && !config->websocket.enabled)
-        return;
-    for (size_t i = 0; i < config->plain.allow_from.count; i++) {
-        if (prefix_contains(&config->plain.allow_from.items[i], &address))
+    for (size_t i = 0; i < networks.count; i++) {
+        if (prefix_contains(&networks.items[i], &address))
             return;
     }
-    tool_complain("keelmq: warning: in QEMU your connections come from %s, which plain.allow_from does not list.",
-                  dotted(host).text);
-    tool_complain("  Add that address to try the ports without TLS.");
+    tool_complain("keelmq: warning: in QEMU your connections come from %s, which %s does not list.", dotted(host).text,
+                  key);
+    tool_complain("  Add that address to %s.", purpose);
 }
 
 static bool names_outbound_peer(const struct config *config)
@@ -126,8 +125,8 @@ static bool names_outbound_peer(const struct config *config)
 static const char *netdev_for(struct tool *tool, const struct config *config)
 {
     struct user_network network = network_for(&config->network);
-    struct config_listener listeners[CONFIG_LISTENERS_MAX];
-    size_t count = config_listeners(config, listeners);
+    struct config_listener listeners[CONFIG_PORTS_MAX];
+    size_t count = config_ports(config, listeners);
     const char *netdev =
         tool_format(tool, "user,id=net0,restrict=%s,net=%s/%s,host=%s,dns=%s,dhcpstart=%s",
                     names_outbound_peer(config) ? "off" : "on", dotted(network.guest & network.mask).text,
@@ -137,7 +136,10 @@ static const char *netdev_for(struct tool *tool, const struct config *config)
     for (size_t i = 0; i < count; i++)
         netdev = tool_format(tool, "%s,hostfwd=tcp:127.0.0.1:%u-%s:%u", netdev, *listeners[i].port,
                              dotted(network.guest).text, *listeners[i].port);
-    warn_if_shut_out(config, network.host);
+    if (config->plain.enabled || config->websocket.enabled)
+        warn_if_shut_out("plain.allow_from", config->plain.allow_from, network.host, "try the ports without TLS");
+    if (config->metrics.enabled)
+        warn_if_shut_out("metrics.allow_from", config->metrics.allow_from, network.host, "read the metrics");
     return netdev;
 }
 

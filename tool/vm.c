@@ -16,6 +16,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "config/ports.h"
 #include "tool/backlog.h"
 #include "tool/files.h"
 #include "tool/hint.h"
@@ -69,8 +70,8 @@ static bool check_port(const struct config_listener *listener)
 
 static bool check_ports(const struct config *config)
 {
-    struct config_listener listeners[CONFIG_LISTENERS_MAX];
-    size_t count = config_listeners(config, listeners);
+    struct config_listener listeners[CONFIG_PORTS_MAX];
+    size_t count = config_ports(config, listeners);
     bool all_free = true;
 
     for (size_t i = 0; i < count; i++)

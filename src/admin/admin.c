@@ -2,6 +2,7 @@
 #include "admin/console.h"
 #include "admin/intake.h"
 #include "admin/sys.h"
+#include "broker/survey.h"
 
 static void take_command(struct desk *desk, const struct desk_command *command)
 {
@@ -19,13 +20,25 @@ static void take_interest(struct desk *desk, struct caller caller, struct bytes 
         console_ask_replay(admin, caller, filter);
 }
 
+static void take_refusal(struct desk *desk, const struct desk_refusal *refusal)
+{
+    struct admin *admin = CONTAINER_OF(desk, struct admin, desk);
+
+    refusals_add(&admin->host->refusals, admin->env,
+                 &(struct refused_client){
+                     .peer = refusal->peer,
+                     .cause = "connect_refused",
+                     .texts = {[REFUSAL_NAME] = refusal->name, [REFUSAL_REASON] = refusal->reason},
+                 });
+}
+
 struct admin *admin_create(struct env *env, struct broker *broker, struct admin_host *host)
 {
     struct admin *admin = HEAP_NEW(env->heap, struct admin);
 
     if (!admin)
         return NULL;
-    admin->desk = (struct desk){take_command, take_interest};
+    admin->desk = (struct desk){take_command, take_interest, take_refusal};
     admin->env = env;
     admin->broker = broker;
     admin->host = host;
@@ -41,6 +54,8 @@ void admin_destroy(struct admin *admin)
 {
     requests_clear(admin);
     sys_clear(admin);
+    metrics_clear(admin);
+    parked_scans_clear(&admin->parked_scans, survey_retained(admin->broker));
     desk_open(admin->broker, NULL);
     heap_free(admin->env->heap, admin);
 }
@@ -49,13 +64,16 @@ void admin_run(struct admin *admin)
 {
     rates_update(&admin->census.rates, admin->broker, admin->env->now);
     sys_run(admin);
+    metrics_run(admin);
     requests_run(admin);
     console_run(admin);
 }
 
 struct instant admin_deadline(const struct admin *admin)
 {
-    return instant_earlier(requests_deadline(admin), sys_deadline(admin));
+    if (console_has_work(admin))
+        return admin->env->now;
+    return instant_earlier(requests_deadline(admin), instant_earlier(sys_deadline(admin), metrics_deadline(admin)));
 }
 
 bool admin_has_news(const struct admin *admin)

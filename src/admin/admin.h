@@ -8,6 +8,7 @@
 #include "admin/census.h"
 #include "base/log_tail.h"
 #include "base/store_call.h"
+#include "edge/refusals.h"
 
 /* What only the node knows, or can do. */
 struct admin_host {
@@ -15,6 +16,8 @@ struct admin_host {
     void (*count)(struct admin_host *host, const struct site *site, struct census *census);
 
     struct errands errands;
+    struct refusals refusals;
+    atomic_bool is_scraped;        /* a connection to metrics.port waits for a census */
     struct store_line *store_line; /* its channel is NULL without a disk */
     struct log_tail *log_tail;     /* may be NULL */
     struct bytes diag_report;      /* retained at $SYS/diag/report, unless it is empty */

@@ -60,7 +60,7 @@ struct request {
     struct link link;
     void (*step)(struct request *request);
     struct instant step_due;
-    bool awaits_store;
+    void (*step_when_stored)(struct request *request); /* NULL unless it waits for the ticket */
     uint64_t ticket;
     size_t size;
     uint8_t memory[];
@@ -72,6 +72,9 @@ void request_finish_with(struct request *request, struct bytes attachment);
 
 /* The same, once all that the broker has changed so far is on the disk. It fails if the store does. */
 void request_finish_when_stored(struct request *request);
+
+/* The same for a long change, which goes on in `step` at the pace of the disk. */
+void request_continue_when_stored(struct request *request, void (*step)(struct request *request));
 
 /* `code` is one of those in docs/admin-protocol.md. Whatever is in `out` is dropped, and the failure is logged. */
 PRINTF(3, 4) void request_fail(struct request *request, const char *code, const char *format, ...);

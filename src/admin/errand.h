@@ -17,8 +17,9 @@ struct site {
     struct env *env;
     struct edge *edge;
     struct tls_core *tls;
-    struct net *net;             /* NULL where the platform has its own TCP */
-    struct transport *transport; /* either way */
+    struct net *net;              /* NULL where the platform has its own TCP */
+    struct transport *transport;  /* either way */
+    struct metrics_port *metrics; /* NULL unless metrics.enabled */
 };
 
 struct errand {

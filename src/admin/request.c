@@ -140,20 +140,27 @@ static void await_store(struct request *request)
 {
     enum survey_fate fate = survey_fate_of(request->admin->broker, request->ticket);
 
-    if (fate == SURVEY_STORED)
-        request_finish(request);
-    else if (fate == SURVEY_LOST || instant_reached(request->step_due, request->admin->env->now))
-        request_fail(request, "store", "it is done in memory, but the disk has not taken it, so a restart may undo it");
-    else
+    if (fate == SURVEY_STORED) {
+        request_continue(request, request->step_when_stored);
+        request->step_when_stored = NULL;
+    } else if (fate == SURVEY_LOST || instant_reached(request->step_due, request->admin->env->now)) {
+        request_fail(request, "store", "the disk has not taken what was done, so a restart may undo it");
+    } else {
         request->step = await_store;
+    }
+}
+
+void request_continue_when_stored(struct request *request, void (*step)(struct request *request))
+{
+    request->ticket = survey_ticket(request->admin->broker);
+    request->step_due = instant_plus_s(request->admin->env->now, STORE_PATIENCE_S);
+    request->step_when_stored = step;
+    await_store(request);
 }
 
 void request_finish_when_stored(struct request *request)
 {
-    request->ticket = survey_ticket(request->admin->broker);
-    request->step_due = instant_plus_s(request->admin->env->now, STORE_PATIENCE_S);
-    request->awaits_store = true;
-    await_store(request);
+    request_continue_when_stored(request, request_finish);
 }
 
 void *request_state(struct request *request, size_t size)
@@ -225,7 +232,7 @@ void requests_run(struct admin *admin)
     LIST_FOR_EACH_SAFE (link, &admin->requests) {
         struct request *request = request_of(link);
         void (*step)(struct request *request) = request->step;
-        bool only_looks = request->awaits_store;
+        bool only_looks = request->step_when_stored != NULL;
 
         if (!step || !(only_looks || instant_reached(request->step_due, admin->env->now)))
             continue;
@@ -243,7 +250,7 @@ struct instant requests_deadline(const struct admin *admin)
     LIST_FOR_EACH (link, &admin->requests) {
         const struct request *request = request_of(link);
 
-        if (request->awaits_store && survey_fate_of(admin->broker, request->ticket) != SURVEY_PENDING)
+        if (request->step_when_stored && survey_fate_of(admin->broker, request->ticket) != SURVEY_PENDING)
             return admin->env->now;
         if (request->step)
             deadline = instant_earlier(deadline, request->step_due);

@@ -11,6 +11,8 @@
 #pragma once
 
 #include "admin/admin.h"
+#include "admin/metrics.h"
+#include "admin/retained_commands.h"
 #include "broker/desk.h"
 
 #define ALLOWANCE_COUNT 32
@@ -31,6 +33,8 @@ struct admin {
     uint64_t commands_failed;
 
     struct census_office census;
+    struct metrics metrics;
+    struct parked_scans parked_scans;
 
     struct {
         struct census_wait wait;

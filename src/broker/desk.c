@@ -159,3 +159,19 @@ void desk_note_interest(struct broker *broker, const struct client *client, stru
         (filter.size == 0 || bytes_start_with(filter, BYTES_OF("$SYS/"))))
         broker->desk->take_interest(broker->desk, caller_of(client), filter, wants_retained);
 }
+
+void desk_note_refusal(struct broker *broker, const struct client *client, enum mqtt_reason reason, const char *detail)
+{
+    const struct arrival *arrival = client->arrival;
+    uint8_t name_memory[sizeof "cert:" + IDENTITY_NAME_MAX];
+    uint8_t text_memory[LOG_LINE_MAX];
+    struct writer name = writer_of(name_memory, sizeof name_memory);
+    struct writer text = writer_of(text_memory, sizeof text_memory);
+
+    if (!broker->desk)
+        return;
+    write_format(&name, "%s%.*s", realm_prefix(arrival->identity.realm), BYTES_ARG(arrival->identity.name));
+    write_format(&text, "%s (0x%02x)%s%s", mqtt_reason_text(reason), reason, detail ? ": " : "", detail ? detail : "");
+    broker->desk->take_refusal(broker->desk,
+                               &(struct desk_refusal){arrival->peer, writer_bytes(&name), writer_bytes(&text)});
+}

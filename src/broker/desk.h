@@ -25,12 +25,21 @@ struct desk_command {
     const char *objection; /* why it must not be obeyed, or NULL */
 };
 
+/* A CONNECT that the broker has refused. */
+struct desk_refusal {
+    struct endpoint peer;
+    struct bytes name;
+    struct bytes reason;
+};
+
 /* These are called in the middle of a packet, so they may send, but must change nothing else in the broker. */
 struct desk {
     void (*take_command)(struct desk *desk, const struct desk_command *command);
 
     /* An operator has subscribed to a filter under $SYS. With an empty one, it has resumed a session. */
     void (*take_interest)(struct desk *desk, struct caller caller, struct bytes filter, bool wants_retained);
+
+    void (*take_refusal)(struct desk *desk, const struct desk_refusal *refusal);
 };
 
 void desk_open(struct broker *broker, struct desk *desk);
@@ -58,3 +67,6 @@ bool desk_has_topic(const struct broker *broker, struct bytes topic);
 MUST_USE bool desk_take_publish(struct broker *broker, struct client *client, const struct mqtt_publish *publish);
 
 void desk_note_interest(struct broker *broker, const struct client *client, struct bytes filter, bool wants_retained);
+
+/* For a client that has not been accepted. `detail` may be NULL. */
+void desk_note_refusal(struct broker *broker, const struct client *client, enum mqtt_reason reason, const char *detail);

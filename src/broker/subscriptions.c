@@ -348,6 +348,13 @@ struct subscription *subscriptions_next(const struct subscription_set *set, cons
     return link ? subscription_of(link) : NULL;
 }
 
+struct bytes subscriptions_group_name(const struct subscription *subscription)
+{
+    const struct filter_node *node = subscription->node;
+
+    return node->ending == ENDS_GROUP_NAME ? BYTES(node->text, node->size) : NO_BYTES;
+}
+
 /* From the last run back to the first. Each level is written with a separator behind it. */
 struct bytes subscriptions_spell(const struct subscription *subscription, uint8_t *room, size_t size)
 {

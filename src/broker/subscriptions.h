@@ -67,6 +67,9 @@ void subscriptions_remove_any(struct subscriptions *index, struct subscription_s
 /* Goes through a set that does not change meanwhile, in no order. `after` is NULL at first, and the result at last. */
 struct subscription *subscriptions_next(const struct subscription_set *set, const struct subscription *after);
 
+/* Empty unless it is shared. */
+struct bytes subscriptions_group_name(const struct subscription *subscription);
+
 /* Its filter, without any "$share/GROUP/", somewhere in `room`. No bytes if it does not fit. */
 struct bytes subscriptions_spell(const struct subscription *subscription, uint8_t *room, size_t size);
 

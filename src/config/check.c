@@ -2,6 +2,7 @@
 
 #include "base/order.h"
 #include "base/utf8.h"
+#include "config/ports.h"
 #include "crypto/password.h"
 #include "crypto/signature.h"
 
@@ -196,8 +197,8 @@ static void check_tls(struct config_checker *checker, const struct config_tls *t
 
 static void check_ports(struct config_checker *checker, const struct config *config)
 {
-    struct config_listener listeners[CONFIG_LISTENERS_MAX];
-    size_t count = config_listeners(config, listeners);
+    struct config_listener listeners[CONFIG_PORTS_MAX];
+    size_t count = config_ports(config, listeners);
 
     for (size_t i = 0; i < count; i++) {
         for (size_t earlier = 0; earlier < i; earlier++) {
@@ -234,7 +235,8 @@ static uint64_t public_width(const struct prefix *network)
     return bits <= 32 ? (uint64_t)1 << (32 - bits) : 0;
 }
 
-static void check_not_whole_internet(struct config_checker *checker, const char *key, struct prefix_list networks)
+static void check_not_whole_internet(struct config_checker *checker, const char *key, struct prefix_list networks,
+                                     const char *remedy)
 {
     uint64_t ipv4_width = 0;
     uint64_t ipv6_width = 0;
@@ -248,9 +250,8 @@ static void check_not_whole_internet(struct config_checker *checker, const char 
 
         *total += width;
         if (*total > most) {
-            refuse(checker, key, network, "List your own networks, or set plain.allow_any_address = true.",
-                   "%s%s opens the unencrypted port to %s internet.", prefix_text(network).text,
-                   width > most ? "" : ", with the networks before it,",
+            refuse(checker, key, network, remedy, "%s%s opens the unencrypted port to %s internet.",
+                   prefix_text(network).text, width > most ? "" : ", with the networks before it,",
                    width > UINT32_MAX ? "the whole" : "much of the");
             return;
         }
@@ -261,6 +262,7 @@ static void check_plain(struct config_checker *checker, const struct config *con
 {
     static const char remedy[] =
         "List the networks that may connect, as in allow_from = [\"192.168.1.0/24\"] under [plain].";
+    static const char narrower[] = "List your own networks, or set plain.allow_any_address = true.";
     const struct config_plain *plain = &config->plain;
 
     if (!plain->enabled && !config->websocket.enabled)
@@ -273,8 +275,22 @@ static void check_plain(struct config_checker *checker, const struct config *con
                "this opens an unencrypted port, and plain.allow_from allows no network to use it.");
     if (plain->allow_any_address)
         return;
-    check_not_whole_internet(checker, "plain.allow_from", plain->allow_from);
-    check_not_whole_internet(checker, "proxy.from", config->proxy.from); /* a proxy can claim an allowed address */
+    check_not_whole_internet(checker, "plain.allow_from", plain->allow_from, narrower);
+
+    /* A proxy can claim an allowed address. */
+    check_not_whole_internet(checker, "proxy.from", config->proxy.from, narrower);
+}
+
+static void check_metrics(struct config_checker *checker, const struct config_metrics *metrics)
+{
+    static const char remedy[] =
+        "List the networks that may read them, as in allow_from = [\"10.0.0.0/24\"] under [metrics].";
+
+    if (!metrics->enabled)
+        return;
+    if (metrics->allow_from.count == 0)
+        refuse(checker, "metrics.enabled", &metrics->enabled, remedy, "no network is allowed to read the metrics.");
+    check_not_whole_internet(checker, "metrics.allow_from", metrics->allow_from, remedy);
 }
 
 static void check_network(struct config_checker *checker, const struct config_network *network)
@@ -370,6 +386,7 @@ bool config_check(const struct config *config, struct config_checker *checker)
     check_tls(checker, &config->tls);
     check_ports(checker, config);
     check_plain(checker, config);
+    check_metrics(checker, &config->metrics);
     check_network(checker, &config->network);
     check_time(checker, &config->time);
     check_one_host(checker, "syslog.address", &config->syslog.address);

@@ -108,20 +108,23 @@ void connection_close(struct edge *edge, struct connection *connection, enum edg
 
 void connection_refuse(struct edge *edge, struct connection *connection, enum edge_cause cause, const char *format, ...)
 {
+    struct arrival *arrival = connection_arrival(connection);
+    char text_memory[LOG_LINE_MAX];
+    struct writer text = writer_of(text_memory, sizeof text_memory);
+    va_list arguments;
+
     if (connection_has_ended(connection))
         return;
+    va_start(arguments, format);
+    write_format_list(&text, format, arguments);
+    va_end(arguments);
 
+    if (arrival)
+        inspect_refusal(edge, arrival, cause, writer_bytes(&text));
     if (log_limit_allows(&edge->log_limit, edge->env->log, edge->env->now)) {
-        struct arrival *arrival = connection_arrival(connection);
         struct endpoint peer = arrival ? arrival->peer : edge->transport->peer(edge->transport, connection->stream);
         bool is_tls = cause == EDGE_BAD_HANDSHAKE || cause == EDGE_BAD_CERTIFICATE || cause == EDGE_BAD_RECORD;
-        char text_memory[LOG_LINE_MAX];
-        struct writer text = writer_of(text_memory, sizeof text_memory);
-        va_list arguments;
 
-        va_start(arguments, format);
-        write_format_list(&text, format, arguments);
-        va_end(arguments);
         log_warning(edge->env->log, "%s: %s %s: %s", is_tls ? "tls" : "edge", arrival ? "refused" : "closed",
                     endpoint_text(&peer).text, writer_string(&text));
     }

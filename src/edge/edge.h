@@ -50,6 +50,7 @@ struct edge_options {
     struct gate *gate;
     struct tls_core *tls;
     struct channel *to_broker;
+    struct refusals *refusals; /* may be NULL */
 };
 
 struct edge;

@@ -116,6 +116,7 @@ struct edge {
     struct gate *gate;
     struct tls_core *tls;
     struct channel *to_broker;
+    struct refusals *refusals; /* may be NULL */
     struct transport *transport;
 
     struct slots slots;
@@ -180,6 +181,10 @@ void connection_fault(struct edge *edge, struct connection *connection, enum edg
 
 /* The peer will send no more. What it has sent is still worked on. */
 void connection_end_of_input(struct edge *edge, struct connection *connection);
+
+/* inspect.c: keeps a refusal for operators. */
+
+void inspect_refusal(struct edge *edge, const struct arrival *arrival, enum edge_cause cause, struct bytes reason);
 
 /* admission.c: how many may be arriving at once. */
 

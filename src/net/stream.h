@@ -31,6 +31,9 @@ struct transport {
 
     struct endpoint (*peer)(struct transport *transport, struct stream *stream);
 
+    /* TCP's smoothed estimate, or 0 if it has none. May be NULL. */
+    uint32_t (*round_trip_us)(struct transport *transport, struct stream *stream);
+
     /* While paused, the receive window is not moved on. What it already allowed still arrives. */
     void (*set_paused)(struct transport *transport, struct stream *stream, bool paused);
 

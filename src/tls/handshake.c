@@ -90,6 +90,8 @@ static int on_certificate(X509_STORE_CTX *path, void *core)
         tls_handshake_of(X509_STORE_CTX_get_ex_data(path, SSL_get_ex_data_X509_STORE_CTX_idx()));
 
     handshake->failure = tls_peer_verify(core, path, &handshake->peer, &handshake->description);
+    if (handshake->failure != TLS_FAILURE_NONE)
+        X509_NAME_oneline(X509_get_subject_name(X509_STORE_CTX_get0_cert(path)), handshake->subject, TLS_SUBJECT_SIZE);
     return handshake->failure == TLS_FAILURE_NONE;
 }
 
@@ -327,6 +329,21 @@ enum tls_failure tls_handshake_failure(const struct tls_handshake *handshake, st
 {
     write_format(description, "%.*s", BYTES_ARG(writer_bytes(&handshake->description)));
     return handshake->failure;
+}
+
+void tls_handshake_write_subject(const struct tls_handshake *handshake, struct writer *out)
+{
+    write_format(out, "%s", handshake->subject);
+}
+
+void tls_handshake_write_versions(const struct tls_handshake *handshake, struct writer *out)
+{
+    tls_offer_write_versions(&handshake->offer, out);
+}
+
+void tls_handshake_write_suites(const struct tls_handshake *handshake, struct writer *out)
+{
+    tls_offer_write_suites(&handshake->offer, out);
 }
 
 struct bytes tls_handshake_peer_name(const struct tls_handshake *handshake)

@@ -5,6 +5,7 @@
 #include "tls/peer.h"
 
 #define TLS_DESCRIPTION_SIZE 448
+#define TLS_SUBJECT_SIZE     256
 
 struct tls_handshake {
     struct tls_core *core;
@@ -23,6 +24,7 @@ struct tls_handshake {
     size_t taken; /* input so far */
     struct tls_offer offer;
     struct tls_peer peer;
+    char subject[TLS_SUBJECT_SIZE]; /* of a certificate that was refused */
 
     /* For the record layer: the latest secrets, and how many records each has already protected. */
     uint8_t secrets[TLS_DIRECTION_COUNT][TLS_MAX_SECRET_SIZE];

@@ -92,7 +92,7 @@ static void read_codes(struct tls_codes *codes, struct bytes list)
     }
 }
 
-static uint16_t highest_version(SSL *ssl)
+static void read_versions(struct tls_offer *offer, SSL *ssl)
 {
     struct reader body = extension(ssl, TLSEXT_TYPE_supported_versions);
     uint16_t highest = 0;
@@ -102,8 +102,11 @@ static uint16_t highest_version(SSL *ssl)
 
         if (version <= TLS1_3_VERSION)
             highest = MAX(highest, version);
+        if (version >= TLS1_VERSION && version <= TLS1_3_VERSION)
+            offer->listed_versions |= 1u << (version - TLS1_VERSION);
     }
-    return highest > 0 ? highest : (uint16_t)MIN(SSL_client_hello_get0_legacy_version(ssl), (unsigned)TLS1_2_VERSION);
+    offer->version =
+        highest > 0 ? highest : (uint16_t)MIN(SSL_client_hello_get0_legacy_version(ssl), (unsigned)TLS1_2_VERSION);
 }
 
 static void note_tls12_suites(struct tls_offer *offer, SSL *ssl, struct bytes list)
@@ -132,7 +135,8 @@ void tls_offer_read(struct tls_offer *offer, SSL *ssl)
     struct bytes suites;
 
     suites.size = SSL_client_hello_get0_ciphers(ssl, &suites.data);
-    *offer = (struct tls_offer){.version = highest_version(ssl), .fragment_code = read_u8(&fragment)};
+    *offer = (struct tls_offer){.fragment_code = read_u8(&fragment)};
+    read_versions(offer, ssl);
     read_codes(&offer->suites, suites);
     read_codes(&offer->groups, read_prefixed16(&groups));
     read_codes(&offer->signatures, read_prefixed16(&signatures));
@@ -145,18 +149,44 @@ static void write_code(struct writer *out, uint16_t code, const struct code_name
     while (names->name && names->code != code)
         names++;
     if (names->name)
-        write_format(out, " %s", names->name);
+        write_format(out, "%s", names->name);
     else
-        write_format(out, " 0x%04x", code);
+        write_format(out, "0x%04x", code);
+}
+
+static void write_list(struct writer *out, const struct tls_codes *codes, const struct code_name *names)
+{
+    for (size_t i = 0; i < codes->count && i < TLS_OFFER_MAX_CODES; i++) {
+        write_format(out, "%s", i > 0 ? " " : "");
+        write_code(out, codes->first[i], names);
+    }
+    if (codes->count > TLS_OFFER_MAX_CODES)
+        write_format(out, " and %d more", codes->count - TLS_OFFER_MAX_CODES);
 }
 
 static void write_codes(struct writer *out, const struct tls_codes *codes, const struct code_name *names)
 {
-    write_format(out, "; client offers%s", codes->count == 0 ? " none" : "");
-    for (size_t i = 0; i < codes->count && i < TLS_OFFER_MAX_CODES; i++)
-        write_code(out, codes->first[i], names);
-    if (codes->count > TLS_OFFER_MAX_CODES)
-        write_format(out, " and %d more", codes->count - TLS_OFFER_MAX_CODES);
+    write_format(out, "; client offers %s", codes->count == 0 ? "none" : "");
+    write_list(out, codes, names);
+}
+
+void tls_offer_write_suites(const struct tls_offer *offer, struct writer *out)
+{
+    write_list(out, &offer->suites, suite_names);
+}
+
+void tls_offer_write_versions(const struct tls_offer *offer, struct writer *out)
+{
+    const char *separator = "TLS ";
+
+    if (offer->listed_versions == 0 && offer->version >= TLS1_VERSION)
+        write_format(out, "up to TLS 1.%d", offer->version - TLS1_VERSION);
+    for (int minor = TLS1_3_VERSION - TLS1_VERSION; minor >= 0; minor--) {
+        if (offer->listed_versions & 1u << minor) {
+            write_format(out, "%s1.%d", separator, minor);
+            separator = ", ";
+        }
+    }
 }
 
 static void explain_version(const struct tls_offer *offer, const struct tls_core *core, struct writer *out)

@@ -15,7 +15,8 @@ struct tls_codes {
 };
 
 struct tls_offer {
-    uint16_t version; /* the highest */
+    uint16_t version;        /* the highest */
+    uint8_t listed_versions; /* a bit for each of TLS 1.0 to 1.3; 0 if it only named the highest */
     uint8_t fragment_code;
     bool has_rsa_suite; /* of TLS 1.2, and one that we have */
     bool has_ecdsa_suite;
@@ -29,3 +30,7 @@ void tls_offer_read(struct tls_offer *offer, SSL *ssl);
 
 /* False, with nothing written, unless OpenSSL's `reason` means that the two sides have nothing in common. */
 bool tls_offer_explain(const struct tls_offer *offer, const struct tls_core *core, int reason, struct writer *out);
+
+/* These write nothing if there was no ClientHello. */
+void tls_offer_write_versions(const struct tls_offer *offer, struct writer *out);
+void tls_offer_write_suites(const struct tls_offer *offer, struct writer *out);

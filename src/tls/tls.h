@@ -95,6 +95,11 @@ enum tls_progress tls_handshake_feed(struct tls_handshake *handshake, struct byt
 /* After TLS_FAILED: the kind, and for the log the cause, with the client's offer or its certificate's name. */
 enum tls_failure tls_handshake_failure(const struct tls_handshake *handshake, struct writer *description);
 
+/* What a client has shown so far, for a refusal. Each writes nothing if that is not known. */
+void tls_handshake_write_subject(const struct tls_handshake *handshake, struct writer *out);
+void tls_handshake_write_versions(const struct tls_handshake *handshake, struct writer *out);
+void tls_handshake_write_suites(const struct tls_handshake *handshake, struct writer *out);
+
 /* After TLS_DONE, and valid until the handshake is freed. Empty if the client brought no certificate. */
 struct bytes tls_handshake_peer_name(const struct tls_handshake *handshake);
 

@@ -1,0 +1,116 @@
+/* `kick` and `sessions delete`. Neither touches the connection that asks, which is owed a result. */
+#include "admin/commands.h"
+#include "admin/search.h"
+
+/* Each may publish a will. */
+#define EVICTIONS_PER_TURN 16
+
+#define RETRY_MS 10
+
+struct eviction {
+    struct search search;
+    uint64_t count;
+};
+
+static bool is_caller(const struct request *request, const struct session_view *view)
+{
+    return view->is_online && view->connection.edge == request->caller.edge &&
+           view->connection.handle.slot == request->caller.handle.slot &&
+           view->connection.handle.generation == request->caller.handle.generation;
+}
+
+static struct session *find_victim(struct request *request, struct session_view *view)
+{
+    struct eviction *eviction = request->state;
+    struct session *session = NULL;
+
+    while ((session = search_next(&eviction->search, request->admin->broker, session))) {
+        *view = survey_session(session);
+        if (!is_caller(request, view))
+            break;
+    }
+    return session;
+}
+
+static void conclude(struct request *request)
+{
+    const struct eviction *eviction = request->state;
+    bool is_kick = eviction->search.is_online_only;
+
+    if (eviction->count == 0) {
+        search_fail(&eviction->search, request);
+        return;
+    }
+    json_unsigned(&request->out, is_kick ? "closed" : "deleted", eviction->count);
+    json_format(&request->out, "message", is_kick ? "Closed %llu connection%s." : "Deleted %llu session%s.",
+                (unsigned long long)eviction->count, eviction->count == 1 ? "" : "s");
+    if (is_kick)
+        request_finish(request);
+    else
+        request_finish_when_stored(request);
+}
+
+/* False if it must be tried again. A session that is ending already has been counted, or needs no deleting. */
+static bool evict(struct request *request, struct session *session, const struct session_view *view)
+{
+    struct eviction *eviction = request->state;
+    bool is_gone = true;
+
+    if (eviction->search.is_online_only)
+        survey_kick(request->admin->broker, session);
+    else
+        is_gone = survey_end_session(request->admin->broker, session);
+    eviction->count += view->is_online || (is_gone && view->expiry_s > 0);
+    return is_gone;
+}
+
+static void evict_some(struct request *request)
+{
+    struct eviction *eviction = request->state;
+    unsigned evictions = 0;
+
+    for (int i = 0; i < SEARCH_BUCKETS_PER_TURN && evictions < EVICTIONS_PER_TURN; i++) {
+        struct session_view view;
+        struct session *victim = find_victim(request, &view);
+
+        if (victim && !evict(request, victim, &view)) {
+            request_continue_at(request, evict_some, instant_plus_ms(request->admin->env->now, RETRY_MS));
+            return;
+        }
+        evictions += victim != NULL;
+        if (!victim && !search_advance(&eviction->search, request->admin->broker)) {
+            conclude(request);
+            return;
+        }
+    }
+    request_continue(request, evict_some);
+}
+
+static void begin_eviction(struct request *request, bool is_kick)
+{
+    struct eviction *eviction = request_state(request, sizeof *eviction);
+
+    if (!eviction)
+        return;
+    eviction->search.is_online_only = is_kick;
+    if (search_begin(&eviction->search, request))
+        evict_some(request);
+}
+
+static void run_kick(struct request *request)
+{
+    begin_eviction(request, true);
+}
+
+static void run_sessions_delete(struct request *request)
+{
+    begin_eviction(request, false);
+}
+
+const struct command eviction_commands[] = {
+    {"kick", "NAME [--client-id ID]", "closes a client's connections; it may come back", .least_words = 1,
+     .most_words = 1, .changes = true, .run = run_kick},
+    {"sessions delete", "NAME [--client-id ID]", "ends a client's sessions, with their subscriptions and queues",
+     .least_words = 1, .most_words = 1, .changes = true, .run = run_sessions_delete},
+    {0},
+};
