@@ -16,6 +16,7 @@ include mk/test.mk
 include mk/sim.mk
 include mk/bench.mk
 include mk/storage.mk
+include mk/clock.mk
 include mk/iso.mk
 include mk/lint.mk
 

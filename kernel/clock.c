@@ -2,7 +2,7 @@
 
 #define DIGIT_BITS 16
 
-static int64_t unix_time_at_zero_us;
+static _Atomic int64_t unix_time_at_zero_us;
 
 void clock_update(struct env *env)
 {
@@ -13,6 +13,11 @@ void clock_update(struct env *env)
 void clock_set_date(int64_t unix_time_s)
 {
     unix_time_at_zero_us = unix_time_s * US_PER_S - (int64_t)clock_now().us;
+}
+
+void clock_step_date(int64_t step_us)
+{
+    unix_time_at_zero_us += step_us;
 }
 
 int64_t clock_unix_time_us(struct instant now)

@@ -6,13 +6,16 @@
 /* Counts from about boot, and never goes back on any core. */
 struct instant clock_now(void);
 
-/* The date at `now`: the real-time clock as it was read at boot, plus the time since.
+/* The date at `now`: the real-time clock as it was read at boot, plus the time and the steps since.
  * A machine with no such clock starts in 1970. */
 int64_t clock_unix_time_s(struct instant now);
 int64_t clock_unix_time_us(struct instant now);
 
 /* Sets both of the env's clocks. */
 void clock_update(struct env *env);
+
+/* The real-time clock is never set. */
+void clock_step_date(int64_t step_us);
 
 /* For boot. */
 void clock_set_date(int64_t unix_time_s);

@@ -9,6 +9,7 @@
 #include "kernel/memory/map.h"
 #include "kernel/memory/pages.h"
 #include "kernel/panic.h"
+#include "kernel/watchdog.h"
 
 /* Long, since a busy host may not run a new vCPU for seconds. Only a CPU that never starts costs this. */
 #define START_TIMEOUT_S 20
@@ -49,11 +50,6 @@ void core_on_interrupt(void)
     atomic_exchange(&cores[core_index()].state, WOKEN);
 }
 
-void core_on_timer(void)
-{
-    cores[core_index()].timer = NEVER;
-}
-
 /* Setting the timer costs an exit to the host, so one that fires too soon is left alone. */
 static void set_timer(struct instant deadline)
 {
@@ -63,6 +59,19 @@ static void set_timer(struct instant deadline)
         core->timer = deadline;
         arch_timer_set(deadline);
     }
+}
+
+void core_on_timer(void)
+{
+    cores[core_index()].timer = NEVER;
+    set_timer(watchdog_on_timer());
+}
+
+void core_interrupt_by(struct instant deadline)
+{
+    arch_interrupts_disable();
+    set_timer(deadline);
+    arch_interrupts_enable();
 }
 
 /* Turns interrupts off. False if the sleep is over already. */
@@ -90,6 +99,7 @@ static void wake_up(void)
 
 void core_sleep(struct instant deadline)
 {
+    watchdog_rest();
     if (fall_asleep(deadline))
         arch_wait();
     wake_up();

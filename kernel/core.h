@@ -22,6 +22,9 @@ void core_sleep(struct instant deadline);
 enum sandbox_event core_lend_idle_time(struct user *user, struct instant deadline, struct fault *fault);
 enum sandbox_event core_lend_busy_time(struct user *user, struct instant deadline, struct fault *fault);
 
+/* For the watchdog: has the timer fire no later than this, though the core is awake. */
+void core_interrupt_by(struct instant deadline);
+
 /* The woken core sees all that the caller wrote before. */
 void core_wake(unsigned core);
 

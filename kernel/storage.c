@@ -59,7 +59,6 @@ static bool is_due(struct storage *storage)
     return instant_reached(storage->due, storage->host.env->now) || (storage->is_idle && storage->woken);
 }
 
-/* The kernel never stops. */
 static bool wait_for_broker(struct store_host *host, struct instant deadline)
 {
     struct storage *storage = CONTAINER_OF(host, struct storage, host);
@@ -68,7 +67,7 @@ static bool wait_for_broker(struct store_host *host, struct instant deadline)
     end_turn(storage, deadline);
     storage->is_idle = false;
     atomic_exchange(&storage->woken, false);
-    return true;
+    return !storage->must_stop;
 }
 
 static void wake_broker(struct store_host *host)
@@ -84,6 +83,8 @@ static void serve(struct fiber *fiber)
 
     trial_serve(storage->store, &storage->host);
     store_serve(storage->store);
+    storage->due = NEVER;
+    storage->has_stopped = true;
 }
 
 /* While it waits for the disk it gets every turn, in which it looks at the queue. */
@@ -110,6 +111,13 @@ void storage_wake(struct storage *storage)
 {
     if (!atomic_exchange(&storage->woken, true))
         core_wake(storage->waiter.core);
+}
+
+bool storage_stop(struct storage *storage)
+{
+    if (storage->store && !atomic_exchange(&storage->must_stop, true))
+        storage_wake(storage);
+    return !storage->store || storage->has_stopped;
 }
 
 static const char *prepare_to_serve(struct storage *storage)

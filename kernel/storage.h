@@ -37,6 +37,8 @@ struct storage {
     bool is_idle;       /* it waits for the broker, and not for the disk */
 
     _Alignas(CACHE_LINE) atomic_bool woken;
+    atomic_bool must_stop;
+    atomic_bool has_stopped;
 };
 
 /* For boot, on its core, where it sleeps while it waits for disks. It reads the layout and does not start the
@@ -49,3 +51,6 @@ struct instant storage_prepare_sleep(struct storage *storage);
 
 /* From any core: the broker has flushed notes to the store. */
 void storage_wake(struct storage *storage);
+
+/* From any core: has the store commit what it was sent, and end. True once it has, or if there is none. */
+bool storage_stop(struct storage *storage);

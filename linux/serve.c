@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/built.h"
 #include "linux/printer.h"
 #include "linux/sockets.h"
 #include "linux/store_thread.h"
@@ -37,6 +38,7 @@ struct server {
     int tap_fd;
     atomic_bool is_stopping;
     atomic_bool has_failed;
+    atomic_bool has_ended;
     struct thread threads[MAX_CORES];
 };
 
@@ -53,6 +55,28 @@ static void wake_store(struct node_platform *platform)
 static void greet(struct node_platform *platform)
 {
     printer_print(bytes_from_string(CONTAINER_OF(platform, struct server, platform)->options->greeting));
+}
+
+/* A process can neither reboot nor power off, so it exits. The main thread stops the store. */
+static void end_process(struct node_platform *platform, enum node_ending ending, bool is_overdue)
+{
+    (void)ending;
+    (void)is_overdue;
+    if (!atomic_exchange(&CONTAINER_OF(platform, struct server, platform)->has_ended, true))
+        kill(getpid(), SIGTERM);
+}
+
+static int64_t read_date(struct node_platform *platform, struct instant now)
+{
+    (void)platform;
+    (void)now;
+    return system_date_us();
+}
+
+static void step_date(struct node_platform *platform, int64_t step_us)
+{
+    (void)platform;
+    system_step_date(step_us);
 }
 
 static void *run_thread(void *argument)
@@ -216,6 +240,10 @@ static void init(struct server *server, const struct config *config, const struc
     server->platform.wake = wake;
     server->platform.wake_store = wake_store;
     server->platform.ready = options->greeting ? greet : NULL;
+    server->platform.end = end_process;
+    server->platform.date_us = read_date;
+    server->platform.step_date = step_date;
+    server->platform.built_unix_time_s = built_unix_time_s;
     server->platform.log_tail = &system_log_tail;
     server->config = config;
     server->options = options;
@@ -240,18 +268,29 @@ static void allow_many_sockets(void)
     }
 }
 
+/* The node signals too, when it has ended or failed. A second signal from outside cuts the farewells short. */
+static void await_end(struct server *server, const sigset_t *stop_signals)
+{
+    int received;
+
+    sigwait(stop_signals, &received);
+    if (server->has_ended || server->has_failed)
+        return;
+    node_stop(server->node, NODE_POWER_OFF, received == SIGINT ? "SIGINT" : "SIGTERM");
+    sigwait(stop_signals, &received);
+}
+
 bool serve_run(const struct config *config, const struct serve_options *options)
 {
     static struct server server;
     sigset_t stop_signals;
-    int received;
     bool started;
 
     ASSERT(options->threads >= 1 && options->threads <= MAX_CORES);
     init(&server, config, options);
     allow_many_sockets();
 
-    /* Threads inherit the mask, so these signals come only to the `sigwait` below. */
+    /* Threads inherit the mask, so these signals come only to `await_end`. */
     signal(SIGPIPE, SIG_IGN);
     sigemptyset(&stop_signals);
     sigaddset(&stop_signals, SIGINT);
@@ -260,7 +299,7 @@ bool serve_run(const struct config *config, const struct serve_options *options)
 
     started = start(&server);
     if (started)
-        sigwait(&stop_signals, &received);
+        await_end(&server, &stop_signals);
     stop(&server);
     printer_drain();
     return started && !server.has_failed;

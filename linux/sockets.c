@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/list.h"
+#include "linux/datagrams.h"
 #include "linux/listen.h"
 #include "linux/system.h"
 
@@ -50,6 +51,7 @@ struct socket {
 
 struct sockets {
     struct node_sockets link;
+    struct datagram_sockets datagrams;
     struct env *env;
     int epoll_fd;
     int wake_fd;
@@ -327,6 +329,7 @@ static bool link_poll(struct node_sockets *link, struct stream_handler *handler)
     bool admitted = run_timers(sockets, handler);
 
     sockets->event_count = 0;
+    datagram_sockets_poll(&sockets->datagrams);
     for (struct link *drained; (drained = list_take_first(&sockets->drained));)
         handler->drained(handler, &CONTAINER_OF(drained, struct socket, drained_link)->stream);
     for (int i = 0; i < count; i++)
@@ -375,6 +378,7 @@ struct sockets *sockets_create(struct env *env, int wake_fd)
         .transport.abort = stream_abort,
         .poll = link_poll,
         .flush = link_flush,
+        .datagrams = &sockets->datagrams.datagrams,
     };
     sockets->env = env;
     sockets->wake_fd = wake_fd;
@@ -385,6 +389,7 @@ struct sockets *sockets_create(struct env *env, int wake_fd)
     list_init(&sockets->drained);
 
     sockets->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    datagram_sockets_init(&sockets->datagrams, env, sockets->epoll_fd);
     if (sockets->epoll_fd >= 0 &&
         epoll_ctl(sockets->epoll_fd, EPOLL_CTL_ADD, wake_fd, &(struct epoll_event){.events = EPOLLIN}) == 0)
         return sockets;

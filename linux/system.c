@@ -13,6 +13,21 @@
 
 struct log_tail system_log_tail;
 
+static _Atomic int64_t date_offset_us;
+
+int64_t system_date_us(void)
+{
+    struct timespec date;
+
+    clock_gettime(CLOCK_REALTIME, &date);
+    return (int64_t)date.tv_sec * US_PER_S + date.tv_nsec / NS_PER_US + date_offset_us;
+}
+
+void system_step_date(int64_t step_us)
+{
+    date_offset_us += step_us;
+}
+
 static size_t heap_available(struct heap *heap)
 {
     struct system *system = CONTAINER_OF(heap, struct system, heap);
@@ -53,8 +68,8 @@ static void log_print(struct log *log, enum log_level level, struct bytes line)
     struct writer out = writer_of(memory, sizeof memory);
 
     (void)log;
-    log_tail_add(&system_log_tail, time(NULL), level, line);
-    log_render(&out, time(NULL), level, line);
+    log_tail_add(&system_log_tail, system_date_us() / US_PER_S, level, line);
+    log_render(&out, system_date_us() / US_PER_S, level, line);
     printer_print(writer_bytes(&out));
 }
 
@@ -75,7 +90,7 @@ void system_read_clocks(struct system *system)
 
     clock_gettime(CLOCK_MONOTONIC, &now);
     system->env.now.us = (uint64_t)now.tv_sec * US_PER_S + (uint64_t)now.tv_nsec / NS_PER_US;
-    system->env.unix_time_s = time(NULL);
+    system->env.unix_time_s = system_date_us() / US_PER_S;
 }
 
 void system_init(struct system *system, struct system_budget *budget)

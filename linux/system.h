@@ -30,5 +30,9 @@ void system_init(struct system *system, struct system_budget *budget);
 
 void system_read_clocks(struct system *system);
 
+/* The date of this process: Linux's, plus the steps so far. Linux's own is never set. */
+int64_t system_date_us(void);
+void system_step_date(int64_t step_us);
+
 /* For poll and epoll_wait. */
 int system_timeout_ms(struct instant now, struct instant deadline);

@@ -34,7 +34,7 @@ $(call compile_rules,$1,$1)
 KERNEL_OBJECTS_$1 := $(call objects,$1,$(call sources,kernel/arch/$1) $(KERNEL_SOURCES) $(CORE_SOURCES))
 
 # Interrupts run this code, and save no vector register.
-$(call objects,$1,$(filter %.c,$(call sources,kernel/arch/$1)) kernel/core.c kernel/interrupt.c): \
+$(call objects,$1,$(filter %.c,$(call sources,kernel/arch/$1)) kernel/core.c kernel/interrupt.c kernel/watchdog.c): \
     CFLAGS_FILE += -mgeneral-regs-only
 
 $$(KERNEL_OBJECTS_$1): mk/kernel.mk

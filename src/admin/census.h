@@ -38,6 +38,19 @@ struct census {
     int64_t core_load_percent[MAX_CORES];
     int64_t certificate_left_s[TLS_EXPIRY_KINDS];
 
+    uint64_t overruns;
+    uint64_t stalls;
+    uint64_t longest_stall_us;
+
+    struct {
+        char source[CENSUS_TEXT_SIZE];
+        uint64_t is_below_floor;
+        int64_t floor_s;
+        int64_t synchronized_age_s;
+        uint64_t steps;
+        uint64_t failed_rounds;
+    } clock;
+
     struct {
         char state[CENSUS_TEXT_SIZE];
         uint64_t is_durable;

@@ -199,13 +199,14 @@ enum step client_close(struct broker *broker, struct client *client, enum mqtt_r
 {
     struct acl_client who = who_is(client);
     bool routine = reason == MQTT_SESSION_TAKEN_OVER || reason == MQTT_KEEP_ALIVE_TIMEOUT;
+    enum log_level level = routine ? LOG_INFO : LOG_WARNING;
 
     if (client->ended)
         return STEP_STOP;
     if (!client->accepted)
         link_remove(&client->arrival->in_line);
     broker->stats.closes[reason]++;
-    report(broker, routine ? LOG_INFO : LOG_WARNING, &who, "%s: %s (0x%02x)%s%s",
+    report(broker, reason == MQTT_SERVER_SHUTTING_DOWN ? LOG_DEBUG : level, &who, "%s: %s (0x%02x)%s%s",
            client->accepted ? "closed" : "refused", mqtt_reason_text(reason), reason, detail ? ": " : "",
            detail ? detail : "");
     output_last_words(broker, client, reason, detail ? detail : mqtt_reason_text(reason));

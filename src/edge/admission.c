@@ -27,7 +27,7 @@ enum admission admission_decide(const struct edge *edge, uint16_t port, const st
     const struct config_limits *limits = &edge->config->limits;
     const struct config_listener *listener = gate_find_listener(edge->gate, port);
 
-    if (!listener)
+    if (!listener || edge->gate->is_closed)
         return ADMISSION_NO_LISTENER;
 
     /* A proxy speaks for many, and whom it speaks for is checked when its header comes. */

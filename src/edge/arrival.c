@@ -1,5 +1,6 @@
 /* A handshake is not worked on when its bytes come, but from a queue, one step a turn. So the
  * clients that are connected are served between any two steps of a reconnect storm. */
+#include "base/watch.h"
 #include "crypto/password.h"
 #include "edge/internal.h"
 #include "edge/proxy.h"
@@ -131,7 +132,10 @@ void arrival_step_first(struct edge *edge, struct list *queue, void (*step)(stru
     arrival->deadline = instant_plus_us(arrival->deadline, waited_us);
     if (!link_is_listed(&arrival->stalled_link))
         arrival->stalls_at = instant_plus_us(arrival->stalls_at, waited_us);
+    watch_handler_ended(edge->env, HANDLER_TURN);
     step(edge, arrival);
+    if (watch_handler_ended(edge->env, HANDLER_ARRIVAL))
+        connection_refuse(edge, connection, EDGE_CLOSED_BY_BROKER, "it took longer than the watchdog allows");
 
     if (connection->state != CONNECTION_ARRIVING || link_is_listed(&arrival->work_link))
         return;
@@ -263,9 +267,14 @@ void arrival_check_clocks(struct edge *edge, struct arrival *arrival)
         [ARRIVAL_UPGRADE] = "no WebSocket request within limits.connect_timeout_s",
         [ARRIVAL_CONNECT] = "no CONNECT within limits.connect_timeout_s",
     };
+    bool is_late = instant_reached(arrival->deadline, edge->env->now);
 
     ASSERT(arrival->stage < ARRAY_SIZE(awaited)); /* a password waits only for us */
-    if (instant_reached(arrival->deadline, edge->env->now))
+    if (is_late && !watch_may_blame(edge->env, arrival->deadline)) {
+        timer_set(&edge->timers, &arrival->connection->timer, instant_plus_ms(edge->env->now, WATCH_RETRY_MS));
+        return;
+    }
+    if (is_late)
         connection_refuse(edge, arrival->connection, EDGE_TOO_SLOW, "%s", awaited[arrival->stage]);
     else
         admission_check_stall(edge, arrival);

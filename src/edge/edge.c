@@ -1,3 +1,4 @@
+#include "base/watch.h"
 #include "edge/internal.h"
 
 #define MEMORY_RETRY_MS     10
@@ -42,9 +43,12 @@ static void stream_received(struct stream_handler *handler, struct stream *strea
     struct edge *edge = edge_of(handler);
     struct connection *connection = stream->owner;
 
+    watch_handler_ended(edge->env, HANDLER_TURN);
     connection->heard_at_ms = keep_alive_clock_ms(edge);
     if (size > 0 && connection_is_listening(connection))
         inbound_take_stream(edge, connection, data, size);
+    if (watch_handler_ended(edge->env, HANDLER_INPUT))
+        connection_refuse(edge, connection, EDGE_CLOSED_BY_BROKER, "its input took longer than watchdog.limit_ms");
 }
 
 static void stream_drained(struct stream_handler *handler, struct stream *stream)

@@ -15,6 +15,7 @@
 #define GATE_LOCKOUT_SLOTS 4096u
 
 struct gate {
+    atomic_bool is_closed; /* for good: the node is stopping */
     _Atomic(const struct config *) config;
     struct hash_key key;
     struct config_listener listeners[CONFIG_LISTENERS_MAX];

@@ -6,8 +6,8 @@
 
 #include "base/address.h"
 
-/* This fits the smallest MTU of either family, with room to spare. */
-#define DATAGRAM_MAX 512
+/* This fits the smallest MTU of either family. */
+#define DATAGRAM_MAX 548
 
 /* The start of a transport's flow. The transport owns the memory. */
 struct flow {

@@ -16,7 +16,10 @@ static void wake_for_errand(struct errands *errands, unsigned core)
 
 static void wake_for_log(struct log_watcher *watcher)
 {
-    node_wake_broker(CONTAINER_OF(watcher, struct node, log_watcher));
+    struct node *node = CONTAINER_OF(watcher, struct node, log_watcher);
+
+    node_wake_broker(node);
+    wake_for_errand(&node->host.errands, NETWORK_CORE); /* for syslog */
 }
 
 static void count(struct admin_host *host, const struct site *site, struct census *census)
@@ -27,6 +30,7 @@ static void count(struct admin_host *host, const struct site *site, struct censu
     census->core_busy_us[site->index] = (int64_t)load->busy_us;
     census->core_load_percent[site->index] = load->percent;
     census->entropy_is_jitter = node->platform->entropy_is_jitter;
+    upkeep_count(node, site->index, census);
 }
 
 void node_open_host(struct node *node)

@@ -9,6 +9,8 @@
 #include "net/net.h"
 #include "node/load.h"
 #include "node/node.h"
+#include "node/upkeep.h"
+#include "node/watch.h"
 
 /* The core that has the device's receive queue, and configures the interface. */
 #define NETWORK_CORE 0
@@ -52,6 +54,8 @@ struct node_core {
     struct broker *broker;
     struct admin *admin; /* where the broker is */
     struct load load;
+    struct core_watch watch; /* but see there */
+    struct core_stop stop;
     bool is_serving;
 };
 
@@ -69,6 +73,7 @@ struct node {
     struct store_line store_line;
     struct admin_host host;
     struct log_watcher log_watcher;
+    struct upkeep upkeep;
     unsigned broker_core;
     unsigned core_count;
     struct node_core cores[];

@@ -2,6 +2,7 @@
 #include "crypto/self_test.h"
 #include "node/internal.h"
 #include "node/settings.h"
+#include "store/access.h"
 
 static void lay_route(struct route *route, enum route_kind kind, struct node_core *sender, struct node_core *receiver)
 {
@@ -69,6 +70,7 @@ struct node *node_create(struct env *env, const struct config *config, unsigned 
         *node = (struct node){.env = env, .config = config, .platform = platform, .core_count = core_count};
         place_roles(node);
         node_open_host(node);
+        date_take_floor(node, platform->built_unix_time_s, "this program was built");
         random_fill(env->random, &node->steering_key, sizeof node->steering_key);
         node->gate = gate_create(env, config);
         node->tls = node->gate ? tls_server_create(env, &tls_settings, &reason) : NULL;
@@ -89,6 +91,8 @@ unsigned node_store_core(const struct node *node)
 void node_attach_store(struct node *node, struct store *store)
 {
     node->has_store = true;
+    node->upkeep.date.saved_floor_s = (uint32_t)store_time_floor(store);
+    date_take_floor(node, store_time_floor(store), "the time that is saved on the disk");
     store_attach(store, node->config, &node->to_store, &node->from_store);
 }
 
@@ -155,13 +159,15 @@ struct node_core *node_core_create(struct node *node, unsigned index, struct env
 
     core->env = env;
     core->link = link;
+    watch_init(core);
     core->load = load_from(env->now);
     LIST_FOR_EACH (cursor, &core->routes_out)
         channel_init_producer(&CONTAINER_OF(cursor, struct route, sender_link)->channel, env->heap);
     LIST_FOR_EACH (cursor, &core->routes_in)
         channel_init_consumer(&CONTAINER_OF(cursor, struct route, receiver_link)->channel, env->heap);
 
-    if (start_edge(core, &reason) && start_transport(core) && (index != node->broker_core || start_broker(core)))
+    if (start_edge(core, &reason) && start_transport(core) && (index != NETWORK_CORE || upkeep_start(core)) &&
+        (index != node->broker_core || start_broker(core)))
         return core;
     announce_refusal(env->log, &reason);
     return NULL;
@@ -169,6 +175,8 @@ struct node_core *node_core_create(struct node *node, unsigned index, struct env
 
 static void destroy_core(struct node_core *core)
 {
+    if (core->env)
+        core->env->watch = NULL;
     if (core->admin)
         admin_destroy(core->admin);
     if (core->broker)
@@ -192,6 +200,7 @@ void node_destroy(struct node *node)
     struct heap *heap = node->env->heap;
 
     node_close_host(node);
+    upkeep_destroy(node);
     for (unsigned i = 0; i < node->core_count; i++)
         destroy_core(&node->cores[i]);
     for (unsigned i = 0; i < node->core_count; i++) {

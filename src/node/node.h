@@ -14,9 +14,15 @@
 #include "base/env.h"
 #include "base/log_tail.h"
 #include "config/config.h"
+#include "net/datagram.h"
 #include "net/nic.h"
 #include "net/stream.h"
 #include "store/store.h"
+
+enum node_ending {
+    NODE_POWER_OFF,
+    NODE_REBOOT,
+};
 
 struct node_platform {
     /* Called from any core. */
@@ -27,6 +33,16 @@ struct node_platform {
 
     /* Optional. Called once, right after the line KEELMQ READY. */
     void (*ready)(struct node_platform *platform);
+
+    /* For `node_stop`: the clients are gone and the store has been sent all. The platform stops the store, and then
+     * ends. Until then it is called again every few milliseconds, on the broker's core. With `is_overdue`, it should
+     * wait for the store no longer. */
+    void (*end)(struct node_platform *platform, enum node_ending ending, bool is_overdue);
+
+    /* The date that every env is given, and a way to move it. Without them the node keeps no floor, and has no SNTP. */
+    int64_t (*date_us)(struct node_platform *platform, struct instant now);
+    void (*step_date)(struct node_platform *platform, int64_t step_us);
+    int64_t built_unix_time_s;
 
     /* For operators. Each may be left zero, and is set before the node is created. */
     struct log_tail *log_tail;
@@ -39,6 +55,7 @@ struct node_sockets {
     struct transport transport;
     bool (*poll)(struct node_sockets *sockets, struct stream_handler *handler); /* true if it did anything */
     void (*flush)(struct node_sockets *sockets);
+    struct datagrams *datagrams; /* may be NULL; `poll` calls its handlers too */
 };
 
 /* How a core reaches the network: by one of the two. */
@@ -60,7 +77,11 @@ struct node_core *node_core_create(struct node *node, unsigned index, struct env
  * The store outlives the node, but stops before the node is destroyed. */
 void node_attach_store(struct node *node, struct store *store);
 
-/* For an orderly stop, once no core runs: hands the store the broker's last changes. False while the store has to
+/* Begins the orderly stop, and returns at once. Any thread may call it, and the first call counts. `why` is for the
+ * log, and lasts for good. What a client was sent in this turn still comes before its DISCONNECT. */
+void node_stop(struct node *node, enum node_ending ending, const char *why);
+
+/* On the broker's core, or once no core runs: hands the store the broker's last changes. False while the store has to
  * make room for some, so that it must be called again. */
 bool node_finish(struct node *node);
 

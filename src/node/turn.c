@@ -2,6 +2,7 @@
  *
  *     receive ▸ edge ▸ broker ▸ edge ▸ send
  */
+#include "mqtt/packet.h"
 #include "node/internal.h"
 
 #define NOTES_PER_TURN 4096 /* from each route */
@@ -25,10 +26,24 @@ uint8_t *node_relay_add(struct net_relay *relay, unsigned to_core, size_t size)
     return channel_add(&route->channel, NOTE_NETWORK, (struct handle){0}, size);
 }
 
+static void deliver_to_broker(struct node_core *core, unsigned edge, const struct note *note)
+{
+    _Alignas(struct note) uint8_t memory[sizeof *note + 1];
+    struct note *fault = (struct note *)memory;
+
+    watch_handler_ended(core->env, HANDLER_TURN);
+    broker_take_note(core->broker, edge, note);
+    if (LIKELY(!watch_handler_ended(core->env, HANDLER_PACKETS)))
+        return;
+    *fault = (struct note){.size = 1, .slot = note->slot, .generation = note->generation, .type = NOTE_FAULT};
+    fault->body[0] = MQTT_IMPLEMENTATION_ERROR;
+    broker_take_note(core->broker, edge, fault);
+}
+
 static void deliver(struct node_core *core, const struct route *route, struct note *note)
 {
     if (route->kind == ROUTE_TO_BROKER)
-        broker_take_note(core->broker, route->sender->index, note);
+        deliver_to_broker(core, route->sender->index, note);
     else if (route->kind == ROUTE_FROM_BROKER)
         edge_take_note(core->edge, note);
     else
@@ -107,8 +122,10 @@ static bool run_broker(struct node_core *core)
             broker_take_store_note(core->broker, note);
         worked = true;
     }
+    watch_handler_ended(core->env, HANDLER_ERRAND);
     worked |= drain_routes(core, ROUTE_TO_BROKER);
     admin_run(core->admin);
+    watch_handler_ended(core->env, HANDLER_ERRAND);
     broker_run(core->broker);
     flush_to_store(node);
     return worked;
@@ -162,15 +179,19 @@ bool node_core_turn(struct node_core *core)
     bool worked;
 
     doorbell_disarm(&core->doorbell);
+    watch_begin_turn(core);
     load_note_turn(&core->load, core->env->now);
     if (UNLIKELY(errands_await(&core->node->host.errands, core->index)))
         node_serve_errand(core);
     if (instant_reached(core->tls_maintenance, core->env->now))
         core->tls_maintenance = tls_core_maintain(core->tls);
+    watch_handler_ended(core->env, HANDLER_ERRAND);
 
     worked = receive(core);
     flush_routes(core); /* before a handshake step can keep the other cores waiting */
     edge_run(core->edge, worked);
+    upkeep_run(core);
+    watch_handler_ended(core->env, HANDLER_TURN);
     if (core->broker) {
         flush_routes(core);
         worked |= run_broker(core);
@@ -180,6 +201,7 @@ bool node_core_turn(struct node_core *core)
     edge_flush(core->edge);
     send(core);
     flush_routes(core);
+    watch_handler_ended(core->env, HANDLER_TURN);
 
     announce_when_ready(core);
     return worked;
@@ -212,6 +234,8 @@ struct instant node_core_prepare_sleep(struct node_core *core)
     if (errands_await(&core->node->host.errands, core->index) || (core->admin && admin_has_news(core->admin)) ||
         (talks_to_store(core) && channel_has_notes(&core->node->from_store)))
         return now;
+    deadline = instant_earlier(deadline, upkeep_deadline(core));
     core->load.may_have_slept = true;
+    watch_note_sleep(core, deadline);
     return deadline;
 }

@@ -1,0 +1,85 @@
+#include "kernel/watchdog.h"
+
+#include <stdatomic.h>
+
+#include "kernel/clock.h"
+#include "kernel/core.h"
+#include "kernel/panic.h"
+
+#define TICKS_PER_LIMIT 4
+
+/* A late tick shows only that the core runs now. It still counts a little, or a hang on a busy host would go unseen. */
+#define LATE_TICK_SHARE 8
+
+/* A turn that has run for this long, and for this many times the limit on top, will never end. */
+#define HANG_US     (2 * US_PER_S)
+#define HANG_FACTOR 1000
+
+/* Only its own core touches it, but from interrupts too. */
+struct watchdog {
+    _Alignas(CACHE_LINE) struct env *env;
+    uint64_t tick_us;
+    uint64_t hang_us;
+    volatile bool is_busy;
+    volatile bool is_ticking;
+    volatile uint64_t turn_ran_us;
+    struct instant next_tick;
+};
+
+static struct watchdog watchdogs[MAX_CORES];
+
+void watchdog_start(struct env *env, uint32_t limit_ms)
+{
+    struct watchdog *watchdog = &watchdogs[core_index()];
+    uint64_t limit_us = (uint64_t)limit_ms * US_PER_MS;
+
+    watchdog->env = env;
+    watchdog->tick_us = limit_us / TICKS_PER_LIMIT;
+    watchdog->hang_us = HANG_US + HANG_FACTOR * limit_us;
+}
+
+void watchdog_begin_turn(void)
+{
+    struct watchdog *watchdog = &watchdogs[core_index()];
+
+    watchdog->turn_ran_us = 0;
+    watchdog->is_busy = true;
+    if (LIKELY(watchdog->is_ticking))
+        return;
+    watchdog->next_tick = instant_plus_us(watchdog->env->now, watchdog->tick_us);
+    atomic_signal_fence(memory_order_seq_cst);
+    watchdog->is_ticking = true;
+    core_interrupt_by(watchdog->next_tick);
+}
+
+void watchdog_rest(void)
+{
+    watchdogs[core_index()].is_busy = false;
+}
+
+struct instant watchdog_on_timer(void)
+{
+    struct watchdog *watchdog = &watchdogs[core_index()];
+    struct instant now;
+    uint64_t ran_us;
+
+    if (!watchdog->is_busy)
+        watchdog->is_ticking = false;
+    if (!watchdog->is_ticking)
+        return NEVER;
+    now = clock_now();
+    if (!instant_reached(watchdog->next_tick, now))
+        return watchdog->next_tick;
+
+    ran_us = watchdog->tick_us;
+    if (instant_us_between(watchdog->next_tick, now) > watchdog->tick_us)
+        ran_us /= LATE_TICK_SHARE;
+
+    /* A handler may have begun just before its first tick, so that one only marks it. */
+    watchdog->env->ran_us += watchdog->env->ran_us == 0 ? 1 : ran_us;
+    watchdog->turn_ran_us += ran_us;
+    if (watchdog->turn_ran_us >= watchdog->hang_us)
+        panic("watchdog: a handler has run for %lu s, and has not returned", watchdog->turn_ran_us / US_PER_S);
+    watchdog->next_tick = instant_plus_us(now, watchdog->tick_us);
+    return watchdog->next_tick;
+}

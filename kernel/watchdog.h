@@ -1,0 +1,18 @@
+/* Measures for how long a core has really run, for the watchdog in node/watch.c, and ends a turn that never would.
+ *
+ * While a core is busy its timer ticks, and each tick that comes on time adds to env->ran_us. So a vCPU that its host
+ * stops is charged for one late tick, however long it was away. A core that sleeps has no ticks.
+ */
+#pragma once
+
+#include "base/env.h"
+
+/* On the core whose env this is. */
+void watchdog_start(struct env *env, uint32_t limit_ms);
+
+/* Before each turn, once the env's clocks are set; and before each sleep. */
+void watchdog_begin_turn(void);
+void watchdog_rest(void);
+
+/* In interrupt context. Returns when the timer must fire again. */
+struct instant watchdog_on_timer(void);
