@@ -107,7 +107,7 @@ static bool seed(struct server *server, const struct machine *machine, const str
 static bool open_network(struct virtio_net *net, const struct config *config)
 {
     for (struct virtio_device *device; (device = devices_take(VIRTIO_TYPE_NET));) {
-        if (virtio_net_init(net, device, (uint16_t)config->network.mtu))
+        if (virtio_net_init(net, device, (uint16_t)config->network.mtu, core_count()))
             return true;
     }
     return refuse("there is no network device. Give the machine a virtio-net device.");

@@ -286,8 +286,9 @@ bool ip_send(struct net *net, const struct ip_outgoing *packet)
     struct nic_outgoing frame = {.payload = {packet->payload[0], packet->payload[1]}};
     uint8_t headers[MAX_HEADERS_SIZE];
     struct writer out = writer_of(headers, sizeof headers);
+    size_t largest = packet->segment_size > 0 ? packet->header.size + packet->segment_size : size;
 
-    if (ip_header_size(packet->destination) + size > net->interface.mtu) {
+    if (ip_header_size(packet->destination) + largest > net->interface.mtu) {
         net_drop(net, NET_DROP_FRAGMENT);
         return true;
     }
@@ -300,5 +301,7 @@ bool ip_send(struct net *net, const struct ip_outgoing *packet)
     }
     write_protocol_header(net, &out, packet, size, &frame);
     frame.headers = writer_bytes(&out);
+    frame.segmentation =
+        (struct nic_segmentation){packet->segment_size, (uint16_t)out.size, !address_is_ipv4(packet->destination)};
     return route_frame(net, packet, &frame, headers);
 }

@@ -41,7 +41,8 @@ struct ip_outgoing {
     struct bytes header; /* the protocol's, of at most 60 bytes, with zeros for its checksum */
     uint16_t checksum_offset;
     struct bytes payload[2];
-    const struct mac *to; /* NULL: as the routes say */
+    uint16_t segment_size; /* if above 0, the device cuts the payload into pieces of this size */
+    const struct mac *to;  /* NULL: as the routes say */
 };
 
 static inline struct address read_ipv4(struct reader *in)

@@ -11,6 +11,7 @@ struct held_frame {
     size_t size;
     uint16_t checksum_start;
     uint16_t checksum_offset;
+    struct nic_segmentation segmentation;
     uint8_t data[];
 };
 
@@ -189,7 +190,7 @@ void neighbour_hold(struct net *net, const struct address *address, const struct
         net_drop(net, NET_DROP_NO_NEIGHBOUR);
         return;
     }
-    *held = (struct held_frame){{0}, size, frame->checksum_start, frame->checksum_offset};
+    *held = (struct held_frame){{0}, size, frame->checksum_start, frame->checksum_offset, frame->segmentation};
     out = writer_of(held->data, size);
     write_bytes(&out, frame->headers);
     write_bytes(&out, frame->payload[0]);
@@ -206,6 +207,7 @@ static void send_held(struct net *net, struct neighbour *neighbour)
             .headers = BYTES(held->data, held->size),
             .checksum_start = held->checksum_start,
             .checksum_offset = held->checksum_offset,
+            .segmentation = held->segmentation,
         };
 
         memcpy(held->data, neighbour->mac.bytes, MAC_SIZE);

@@ -22,26 +22,31 @@ void scoreboard_clear(struct scoreboard *board, struct heap *heap)
 }
 
 /* The segments slide through the storage, which is kept at most half full so that moving them back is rare. */
-static bool make_room(struct scoreboard *board, struct heap *heap)
+static uint32_t make_room(struct scoreboard *board, struct heap *heap, uint32_t wanted)
 {
     struct sent_segment *larger = NULL;
+    uint32_t capacity = board->capacity;
 
-    if (board->segments + board->count < board->storage + board->capacity)
-        return true;
-    if (board->count > board->capacity / 2)
-        larger = heap_alloc(heap, 2 * sizeof *larger * board->capacity);
+    if ((size_t)(board->segments - board->storage) + board->count + wanted <= capacity)
+        return wanted;
+    while (board->count + wanted - 1 > capacity / 2)
+        capacity *= 2;
+    if (capacity > board->capacity)
+        larger = heap_alloc(heap, capacity * sizeof *larger);
     board->segments = memmove(larger ? larger : board->storage, board->segments, board->count * sizeof *larger);
     if (larger) {
         scoreboard_clear(board, heap);
         board->storage = larger;
-        board->capacity *= 2;
+        board->capacity = capacity;
     }
-    return board->count < board->capacity;
+    return MIN(wanted, board->capacity - board->count);
 }
 
-bool scoreboard_reserve(struct scoreboard *board, struct heap *heap)
+uint32_t scoreboard_reserve(struct scoreboard *board, struct heap *heap, uint32_t wanted)
 {
-    return board->count < SCOREBOARD_MAX_SEGMENTS && make_room(board, heap);
+    if (board->count >= SCOREBOARD_MAX_SEGMENTS)
+        return 0;
+    return make_room(board, heap, MIN(wanted, SCOREBOARD_MAX_SEGMENTS - board->count));
 }
 
 void scoreboard_add(struct scoreboard *board, uint32_t sequence, uint32_t size, uint32_t now_us)
@@ -194,7 +199,7 @@ static bool split(struct scoreboard *board, struct heap *heap, uint32_t index, u
 {
     struct sent_segment *front;
 
-    if (!make_room(board, heap))
+    if (make_room(board, heap, 1) == 0)
         return false;
     front = &board->segments[index];
     memmove(front + 1, front, (board->count - index) * sizeof *front);

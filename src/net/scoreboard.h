@@ -57,8 +57,8 @@ struct delivery {
 void scoreboard_init(struct scoreboard *board, uint32_t sequence);
 void scoreboard_clear(struct scoreboard *board, struct heap *heap);
 
-/* Makes sure that the next `scoreboard_add` has room. */
-MUST_USE bool scoreboard_reserve(struct scoreboard *board, struct heap *heap);
+/* Makes room for up to `wanted` calls of `scoreboard_add`, and returns for how many there is. */
+MUST_USE uint32_t scoreboard_reserve(struct scoreboard *board, struct heap *heap, uint32_t wanted);
 void scoreboard_add(struct scoreboard *board, uint32_t sequence, uint32_t size, uint32_t now_us);
 
 void scoreboard_acknowledge(struct scoreboard *board, uint32_t acknowledgement, struct delivery *delivery);

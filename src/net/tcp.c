@@ -1,3 +1,4 @@
+#include "net/steering.h"
 #include "net/tcp_connection.h"
 
 #define CLOSE_TIMEOUT_S  60
@@ -197,9 +198,10 @@ void tcp_destroy(struct tcp *tcp, struct tcp_connection *connection)
 }
 
 /* True if the flow is another core's, which then gets the frame. */
-static bool steer(struct tcp *tcp, uint64_t hash, const struct nic_received *frame)
+static bool steer(struct tcp *tcp, const struct tcp_flow *flow, const struct address *local, uint64_t hash,
+                  const struct nic_received *frame)
 {
-    unsigned core = (unsigned)((hash >> 32) * tcp->net->options.core_count >> 32);
+    unsigned core = steering_core_of(tcp->net, flow, local, hash);
 
     if (core == tcp->net->options.core)
         return false;
@@ -222,14 +224,15 @@ void tcp_receive(struct tcp *tcp, const struct ip_packet *packet)
     flow.peer_port = read_be16(&in);
     flow.local_port = read_be16(&in);
     hash = hash_flow(tcp, &flow);
-    if (steer(tcp, hash, packet->frame) || !ip_verify_checksum(tcp->net, packet))
+    connection = find(tcp, &flow, hash);
+    if ((!connection && steer(tcp, &flow, &packet->destination, hash, packet->frame)) ||
+        !ip_verify_checksum(tcp->net, packet))
         return;
     if (!tcp_segment_parse(packet->payload, &segment) || flow.peer_port == 0) {
         net_drop(tcp->net, NET_DROP_MALFORMED);
         return;
     }
 
-    connection = find(tcp, &flow, hash);
     if (!connection || tcp_has_ended(connection))
         connection = tcp_listen(tcp, &flow, &segment, connection);
     if (connection && !tcp_has_ended(connection))
@@ -248,7 +251,7 @@ void tcp_take_too_big(struct tcp *tcp, const struct ip_packet *quoted, uint32_t 
     flow.peer_port = read_be16(&in);
     sequence = read_be32(&in);
     hash = hash_flow(tcp, &flow);
-    if (steer(tcp, hash, quoted->frame))
+    if (steer(tcp, &flow, &quoted->source, hash, quoted->frame))
         return;
 
     /* RFC 5927 4.1: only someone on the path knows a number that is in flight. */

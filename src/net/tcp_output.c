@@ -15,6 +15,7 @@ bool tcp_transmit(struct tcp *tcp, const struct tcp_flow *flow, struct tcp_segme
         .destination = &flow->peer,
         .protocol = IP_TCP,
         .checksum_offset = TCP_CHECKSUM_OFFSET,
+        .segment_size = segment->cut_size,
     };
 
     if (!packet.source) { /* the connection times out, unless the address comes back */
@@ -153,6 +154,8 @@ static bool send_range(struct tcp *tcp, struct tcp_connection *connection, uint3
         segment.flags |= TCP_FIN;
     if (data_size > 0 && offset + data_size == traffic->queue.size)
         segment.flags |= TCP_PSH;
+    if (data_size > connection->mss)
+        segment.cut_size = connection->mss;
     if (!send_segment(tcp, connection, &segment, pieces))
         return false;
     traffic->recovery.sent += size;
@@ -205,16 +208,50 @@ static bool window_is_silly(const struct tcp_connection *connection)
     return usable < connection->mss && usable < unsent_data && usable < connection->traffic->max_peer_window / 2;
 }
 
+/* How many segments the next frame may stand for. During a recovery each goes alone, so that they are paced. */
+static uint32_t burst_segments(struct tcp *tcp, struct tcp_connection *connection)
+{
+    struct tcp_traffic *traffic = connection->traffic;
+    uint32_t most = tcp->net->options.nic->segmented_max;
+    uint32_t mss = connection->mss;
+    uint32_t unsent = tcp_unsent(connection);
+    uint32_t ready;
+
+    if (most == 0 || unsent <= mss + 1 || traffic->recovery.mode != TCP_NOT_RECOVERING)
+        return 1;
+    most = MIN(most, traffic->cubic.window - MIN(traffic->cubic.window, tcp_in_flight(connection)));
+    ready = reach(connection, traffic->send_next, MIN(most, usable_window(connection)));
+
+    /* Only the end of the queue may be a short segment. */
+    ready = ready == unsent ? ready - (connection->phase == TCP_CLOSING) + mss - 1 : ready;
+    return MAX(ready / mss, 1u);
+}
+
+/* The last may have a FIN beside a full segment of data. */
+static void note_sent(struct tcp *tcp, struct tcp_connection *connection, uint32_t size, uint32_t segments)
+{
+    struct tcp_traffic *traffic = connection->traffic;
+
+    for (; size > 0; segments--) {
+        uint32_t part = segments > 1 ? MIN(size, (uint32_t)connection->mss) : size;
+
+        scoreboard_add(&traffic->scoreboard, traffic->send_next, part, tcp_now_us(tcp));
+        traffic->send_next += part;
+        size -= part;
+    }
+    traffic->last_sent = tcp->env->now;
+}
+
 static enum tcp_progress send_new(struct tcp *tcp, struct tcp_connection *connection, bool forced)
 {
     struct tcp_traffic *traffic = connection->traffic;
-    uint32_t size;
+    uint32_t segments, size;
 
     if (tcp_unsent(connection) == 0 || (!forced && window_is_silly(connection)))
         return TCP_NOTHING_TO_SEND;
-    size = reach(connection, traffic->send_next, MIN(usable_window(connection), (uint32_t)connection->mss));
-    if (size == 0 || !(forced || congestion_allows(connection, size)) ||
-        !scoreboard_reserve(&traffic->scoreboard, tcp->env->heap))
+    segments = scoreboard_reserve(&traffic->scoreboard, tcp->env->heap, forced ? 1 : burst_segments(tcp, connection));
+    size = reach(connection, traffic->send_next, MIN(usable_window(connection), segments * connection->mss));
+    if (segments == 0 || size == 0 || !(forced || congestion_allows(connection, size)))
         return TCP_NOTHING_TO_SEND;
     if (!send_range(tcp, connection, traffic->send_next, size))
         return TCP_DEVICE_FULL;
@@ -223,9 +260,7 @@ static enum tcp_progress send_new(struct tcp *tcp, struct tcp_connection *connec
         traffic->timer_start = tcp->env->now;
         traffic->last_progress = tcp->env->now;
     }
-    scoreboard_add(&traffic->scoreboard, traffic->send_next, size, tcp_now_us(tcp));
-    traffic->send_next += size;
-    traffic->last_sent = tcp->env->now;
+    note_sent(tcp, connection, size, segments);
     return TCP_SENT;
 }
 
@@ -253,8 +288,11 @@ static enum tcp_progress output(struct tcp *tcp, struct tcp_connection *connecti
 {
     struct scoreboard *board = &connection->traffic->scoreboard;
     enum tcp_progress progress = TCP_SENT;
+    uint32_t share_end = connection->traffic->send_next + SEGMENTS_PER_SHARE * connection->mss;
 
     for (unsigned i = 0; i < SEGMENTS_PER_SHARE && progress == TCP_SENT; i++) {
+        if (!sequence_before(connection->traffic->send_next, share_end))
+            break;
         if (board->bytes[SENT_LOST] > 0)
             progress = resend(tcp, connection, scoreboard_first_lost(board), false);
         else

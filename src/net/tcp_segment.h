@@ -42,6 +42,7 @@ struct tcp_segment {
     struct sequence_range sacks[TCP_MAX_SACKS];
 
     struct bytes data;
+    uint16_t cut_size; /* for sending: if above 0, the device makes several segments with this much data each */
 };
 
 /* These also order timestamps, and any other clock that wraps. */

@@ -24,11 +24,14 @@ static bool nic_receive(struct nic *nic, struct nic_received *frame)
 static bool nic_transmit(struct nic *nic, const struct nic_outgoing *outgoing)
 {
     struct world *world = world_of(nic);
-    struct wire_frame frame = wire_flatten(outgoing);
 
     if (world_chance(world, world->faults.device_full))
         return false;
-    link_queue_send(&world->to_clients, &frame);
+    for (unsigned i = 0; i < wire_frame_count(outgoing); i++) {
+        struct wire_frame frame = wire_frame_at(outgoing, i);
+
+        link_queue_send(&world->to_clients, &frame);
+    }
     return true;
 }
 
@@ -113,6 +116,8 @@ static void switch_off(struct world *world)
 
 void world_start(struct world *world, uint64_t seed, unsigned core_count, struct sim_disk *disk)
 {
+    static const struct nic_steering steering = {"any forty bytes are good enough as a key"};
+
     memset(world, 0, sizeof *world);
     fake_env_init(&world->dice, seed);
     fake_env_init(&world->host, ~seed);
@@ -131,6 +136,8 @@ void world_start(struct world *world, uint64_t seed, unsigned core_count, struct
             .mac = {0x02, 0, 0, 0, 0, 1},
             .mtu = 1500,
             .checksum_offload = seed % 2,
+            .segmented_max = seed % 4 == 3 ? 32 * KIB : 0,
+            .steering = seed % 3 == 2 ? &steering : NULL,
             .receive = nic_receive,
             .transmit = nic_transmit,
             .flush = nic_flush,

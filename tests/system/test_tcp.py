@@ -1,6 +1,7 @@
 """Our TCP/IP against Linux's, over a TAP device: lossy links, and the networks that hosting providers run."""
 
 import concurrent.futures
+import json
 import random
 import re
 import socket
@@ -232,3 +233,20 @@ def test_the_static_address_serves_until_dhcp_does(target, folder):
         with dnsmasq(site, f"--dhcp-range={leased},{leased}"):
             broker.wait_for(re.escape(f"net: address {leased}/24 (dhcp), gateway {ROUTER}"))
         check_flow(broker, site, leased)
+
+
+@pytest.mark.targets(*SMP_GUESTS)
+@pytest.mark.parametrize("queues, rss", [(4, True), (2, True), (4, False)])
+def test_several_queues_and_large_frames(target, folder, queues, rss):
+    folder.configure(STATIC + f'address6 = "{BROKER6}/64"\n')
+    command = qemu_command(target.arch, target.cpus, BUILD / f"kernel-{target.arch}", folder.pack(), queues,
+                           ",rss=on" if rss else "")
+    with Site(f"{ROUTER}/24", "2001:db8:1::1/64", queues=queues) as site, \
+            Broker([*site.prefix, *command], folder, target=target) as broker:
+        broker.wait_for("checksum offload on, segmentation, coalescing")
+        broker.wait_for(f"virtio-net: {queues} queue pairs, {'with' if rss else 'without'} RSS")
+        for address in BROKER4, BROKER6, BROKER4, BROKER6:
+            check_flow(broker, site, address, count=30)
+        ping(site, BROKER4)
+        counts = json.loads(site.run("ip", "-json", "-stats", "link", "show", TAP))[0]["stats64"]
+        assert all(counts[way]["bytes"] / counts[way]["packets"] > 1514 for way in ("rx", "tx"))

@@ -66,6 +66,8 @@ bool virtio_queue_open(struct virtio_device *device, struct virtio_queue *queue,
 
     if (!virtio_ring_init(&queue->ring, size, device->env->heap, device->dma))
         return virtio_reject(device, "out of memory");
+    if (virtio_has(device, VIRTIO_FEATURE_EVENT_INDEX))
+        virtio_ring_use_event_index(&queue->ring);
     if (!device->transport->enable_queue(device, queue))
         return virtio_reject(device, "a queue cannot be enabled");
     return true;

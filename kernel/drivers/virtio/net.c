@@ -1,72 +1,25 @@
-#include "kernel/drivers/virtio/net.h"
-
-#define FEATURE_CHECKSUM       VIRTIO_FEATURE(0)
-#define FEATURE_GUEST_CHECKSUM VIRTIO_FEATURE(1)
-#define FEATURE_MTU            VIRTIO_FEATURE(3)
-#define FEATURE_MAC            VIRTIO_FEATURE(5)
-#define FEATURE_ANY_LAYOUT     VIRTIO_FEATURE(27)
+#include "kernel/drivers/virtio/net_queues.h"
 
 #define CONFIG_MAC 0
 #define CONFIG_MTU 10
 
-#define RECEIVE_QUEUE  0
-#define TRANSMIT_QUEUE 1
-#define RECEIVING_CORE 0
-
 #define MTU_MIN     68
 #define MTU_DEFAULT 1500
 
-#define ETHERNET_HEADER_SIZE 14
-#define VLAN_TAG_SIZE        4
-#define MAC_GROUP            0x01
-#define MAC_LOCAL            0x02
+#define VLAN_TAG_SIZE 4
+#define MAC_GROUP     0x01
+#define MAC_LOCAL     0x02
 
 /* For each queue. At the default MTU, that is a buffer for every entry. */
 #define BUFFERS_SIZE_MAX (384 * KIB)
 
+/* A further pair is opened only for each this much of memory. */
+#define MEMORY_PER_PAIR (16 * MIB)
+
 /* Transmitting raises no interrupt, so a core that found the queue full looks again after this long. */
 #define QUEUE_FULL_POLL_US 250
 
-/* With no interrupt, polling is brisk for a while after each frame, and otherwise slow. */
-#define LIVELY_MS      200
-#define LIVELY_POLL_MS 1
-#define IDLE_POLL_MS   20
-
-/* Which wire a device pulls is the firmware's word, and it can be wrong. Then we are slow, but not deaf. */
-#define WIRE_POLL_MS 200
-
-#define HEADER_NEEDS_CHECKSUM 1u
-#define HEADER_DATA_VALID     2u
-
-/* Precedes every frame (5.1.6). */
-struct header {
-    uint8_t flags;
-    uint8_t segmentation;
-    uint16_t headers_size;
-    uint16_t segment_size;
-    uint16_t checksum_start;
-    uint16_t checksum_offset;
-    uint16_t buffer_count; /* legacy devices lack it */
-};
-
-static struct virtio_net_port *port_of(struct nic *nic)
-{
-    return CONTAINER_OF(nic, struct virtio_net_port, nic);
-}
-
-/* A queue has an entry for each of its buffers, so only a broken one refuses. */
-static void add_buffer(struct virtio_net_queue *base, uint8_t *buffer, uint32_t size)
-{
-    struct virtio_buffer piece = {
-        .address = base->buffers.address + (uint64_t)(buffer - base->buffers.memory),
-        .size = size,
-        .device_writes = base->queue.index % 2 == RECEIVE_QUEUE,
-    };
-
-    virtio_ring_add(&base->queue.ring, &piece, 1, buffer);
-}
-
-static bool take_buffer(struct virtio_net *net, struct virtio_net_queue *base, struct virtio_completion *done)
+bool virtio_net_take(const struct virtio_net *net, struct virtio_net_queue *base, struct virtio_completion *done)
 {
     if (virtio_ring_take(&base->queue.ring, done))
         return true;
@@ -76,139 +29,13 @@ static bool take_buffer(struct virtio_net *net, struct virtio_net_queue *base, s
     return false;
 }
 
-static void return_lent_buffer(struct virtio_net *net, struct virtio_net_receiver *receiver)
-{
-    if (receiver->lent)
-        add_buffer(&receiver->base, receiver->lent, net->buffer_size);
-    receiver->lent = NULL;
-}
-
-static bool receive(struct nic *nic, struct nic_received *frame)
-{
-    struct virtio_net *net = port_of(nic)->net;
-    struct virtio_net_receiver *receiver = port_of(nic)->receiver;
-    struct virtio_completion done;
-    uint8_t flags;
-
-    if (!receiver)
-        return false;
-    virtio_ring_mute(&receiver->base.queue.ring);
-
-    /* Runts are skipped. Their buffers go back only at the next flush, so this ends. */
-    do {
-        return_lent_buffer(net, receiver);
-        if (!take_buffer(net, &receiver->base, &done))
-            return false;
-        receiver->lent = done.token;
-    } while (done.written < net->header_size + ETHERNET_HEADER_SIZE);
-
-    /* A frame that still needs its checksum never left the host (5.1.6.4.1). */
-    flags = virtio_has(net->device, FEATURE_GUEST_CHECKSUM) ? receiver->lent[offsetof(struct header, flags)] : 0;
-    *frame = (struct nic_received){
-        .data = receiver->lent + net->header_size,
-        .size = done.written - net->header_size,
-        .checksum_verified = (flags & (HEADER_DATA_VALID | HEADER_NEEDS_CHECKSUM)) != 0,
-    };
-    receiver->saw_frames = true;
-    return true;
-}
-
-/* Sends the port's filled buffers, returns its others, and borrows up to `wanted` anew. */
-static void exchange_batch(struct virtio_net_port *port, unsigned wanted)
-{
-    struct virtio_net_transmitter *transmitter = port->transmitter;
-    struct virtio_net_queue *base = &transmitter->base;
-    struct virtio_device *device = port->net->device;
-    struct virtio_completion done;
-    bool must_notify;
-
-    spinlock_acquire(&transmitter->lock);
-    for (unsigned i = 0; i < port->filled_count; i++)
-        add_buffer(base, port->batch[i].buffer, port->batch[i].size);
-    must_notify = virtio_ring_publish(&base->queue.ring);
-
-    for (unsigned i = port->filled_count; i < port->borrowed_count; i++)
-        transmitter->spares[transmitter->spare_count++] = port->batch[i].buffer;
-    while (wanted > 0 && take_buffer(port->net, base, &done))
-        transmitter->spares[transmitter->spare_count++] = done.token;
-
-    port->filled_count = 0;
-    port->borrowed_count = MIN(wanted, transmitter->spare_count);
-    for (unsigned i = 0; i < port->borrowed_count; i++)
-        port->batch[i].buffer = transmitter->spares[--transmitter->spare_count];
-    spinlock_release(&transmitter->lock);
-
-    /* Notifying leaves the guest, which takes far too long to keep other cores waiting. */
-    if (must_notify)
-        device->transport->notify(device, &base->queue);
-}
-
-static uint32_t fill_buffer(const struct virtio_net_port *port, uint8_t *buffer, const struct nic_outgoing *frame)
-{
-    struct writer out = writer_of(buffer, port->net->buffer_size);
-    struct header header = {0};
-
-    if (port->nic.checksum_offload && frame->checksum_start != 0) {
-        header.flags = HEADER_NEEDS_CHECKSUM;
-        header.checksum_start = frame->checksum_start;
-        header.checksum_offset = frame->checksum_offset;
-    }
-    write_bytes(&out, BYTES(&header, port->net->header_size));
-    write_bytes(&out, frame->headers);
-    write_bytes(&out, frame->payload[0]);
-    write_bytes(&out, frame->payload[1]);
-    ASSERT(!out.failed);
-    return (uint32_t)out.size;
-}
-
-static bool transmit(struct nic *nic, const struct nic_outgoing *frame)
-{
-    struct virtio_net_port *port = port_of(nic);
-
-    if (port->filled_count == port->borrowed_count)
-        exchange_batch(port, VIRTIO_NET_BATCH);
-    if (port->borrowed_count == 0) {
-        /* A queue that has stopped will never have room, so it loses frames as a cut cable would. */
-        port->refused = !atomic_load(&port->transmitter->base.failed);
-        return !port->refused;
-    }
-
-    port->batch[port->filled_count].size = fill_buffer(port, port->batch[port->filled_count].buffer, frame);
-    port->filled_count++;
-    port->refused = false;
-    return true;
-}
-
 static void flush(struct nic *nic)
 {
-    struct virtio_net_port *port = port_of(nic);
+    struct virtio_net_port *port = virtio_net_port_of(nic);
 
-    if (port->borrowed_count > 0)
-        exchange_batch(port, 0);
-    if (port->receiver) {
-        return_lent_buffer(port->net, port->receiver);
-        virtio_queue_flush(port->net->device, &port->receiver->base.queue);
-    }
-}
-
-static struct instant arm_receiver(struct virtio_net *net, struct virtio_net_receiver *receiver, struct instant now)
-{
-    struct virtio_queue *queue = &receiver->base.queue;
-
-    /* Before arming, so that a frame after the last look raises the wire again. */
-    if (queue->wakeup == VIRTIO_WAKEUP_WIRE)
-        net->device->transport->acknowledge(net->device);
-    if (!virtio_ring_arm(&queue->ring))
-        return now;
-    if (queue->wakeup == VIRTIO_WAKEUP_MESSAGE)
-        return NEVER;
-    if (queue->wakeup == VIRTIO_WAKEUP_WIRE)
-        return instant_plus_ms(now, WIRE_POLL_MS);
-
-    if (receiver->saw_frames)
-        receiver->lively_until = instant_plus_ms(now, LIVELY_MS);
-    receiver->saw_frames = false;
-    return instant_plus_ms(now, instant_reached(receiver->lively_until, now) ? IDLE_POLL_MS : LIVELY_POLL_MS);
+    virtio_net_transmitter_flush(port);
+    if (port->receiver)
+        virtio_net_receiver_flush(port->net, port->receiver);
 }
 
 struct instant virtio_net_prepare_sleep(struct virtio_net_port *port, struct instant now)
@@ -216,20 +43,32 @@ struct instant virtio_net_prepare_sleep(struct virtio_net_port *port, struct ins
     struct instant deadline = port->refused ? instant_plus_us(now, QUEUE_FULL_POLL_US) : NEVER;
 
     port->refused = false;
-    return port->receiver ? instant_earlier(deadline, arm_receiver(port->net, port->receiver, now)) : deadline;
+    return port->receiver ? instant_earlier(deadline, virtio_net_receiver_arm(port->net, port->receiver, now))
+                          : deadline;
+}
+
+/* One large frame must not take most of a queue. */
+static bool can_segment(const struct virtio_net *net, const struct virtio_net_transmitter *transmitter)
+{
+    return virtio_has(net->device, NET_FEATURES_SEGMENTATION) &&
+           (size_t)transmitter->base.buffer_count * net->buffer_size >= 4 * NET_SEGMENTED_MAX;
 }
 
 void virtio_net_port_init(struct virtio_net_port *port, struct virtio_net *net, unsigned core)
 {
+    struct virtio_net_transmitter *transmitter = &net->pairs[core % net->transmitting_count].transmitter;
+
     *port = (struct virtio_net_port){
         .nic.mtu = net->mtu,
-        .nic.checksum_offload = virtio_has(net->device, FEATURE_CHECKSUM),
-        .nic.receive = receive,
-        .nic.transmit = transmit,
+        .nic.checksum_offload = virtio_has(net->device, NET_FEATURE_CHECKSUM),
+        .nic.segmented_max = can_segment(net, transmitter) ? NET_SEGMENTED_MAX : 0,
+        .nic.steering = net->has_steering ? &net->steering : NULL,
+        .nic.receive = virtio_net_receive,
+        .nic.transmit = virtio_net_transmit,
         .nic.flush = flush,
         .net = net,
-        .receiver = core == RECEIVING_CORE ? &net->receiver : NULL,
-        .transmitter = &net->transmitter,
+        .receiver = core < net->receiving_count ? &net->pairs[core].receiver : NULL,
+        .transmitter = transmitter,
     };
     memcpy(port->nic.mac, net->mac, MAC_SIZE);
 }
@@ -242,18 +81,18 @@ static uint64_t choose_mtu(struct virtio_net *net, uint16_t wanted_mtu)
     uint32_t offered;
 
     net->mtu = MAX(wanted_mtu, (uint16_t)MTU_DEFAULT);
-    if (!virtio_has(device, FEATURE_MTU) || !device->transport->read_config(device, CONFIG_MTU, 2, &offered) ||
+    if (!virtio_has(device, NET_FEATURE_MTU) || !device->transport->read_config(device, CONFIG_MTU, 2, &offered) ||
         offered < MTU_MIN || offered > net->mtu)
         return 0;
     net->mtu = (uint16_t)offered;
-    return FEATURE_MTU;
+    return NET_FEATURE_MTU;
 }
 
 static bool read_mac(struct virtio_net *net)
 {
     struct virtio_device *device = net->device;
 
-    if (!virtio_has(device, FEATURE_MAC)) {
+    if (!virtio_has(device, NET_FEATURE_MAC)) {
         random_fill(device->env->random, net->mac, MAC_SIZE);
         net->mac[0] = (net->mac[0] & ~MAC_GROUP) | MAC_LOCAL;
         return true;
@@ -272,30 +111,88 @@ static bool open_queue(struct virtio_net *net, struct virtio_net_queue *base, ui
 {
     struct virtio_device *device = net->device;
 
-    if (!virtio_queue_open(device, &base->queue, index, VIRTIO_NET_QUEUE_SIZE, core))
+    if (!virtio_queue_open(device, &base->queue, index, NET_QUEUE_SIZE, core))
         return false;
     base->buffer_count = (unsigned)MIN((size_t)base->queue.ring.size, BUFFERS_SIZE_MAX / net->buffer_size);
     base->buffers = device->dma->alloc(device->dma, (size_t)base->buffer_count * net->buffer_size);
     return base->buffers.memory || virtio_reject(device, "out of memory");
 }
 
-static bool set_up(struct virtio_net *net, uint16_t wanted_mtu)
+static bool open_pair(struct virtio_net *net)
 {
     struct virtio_device *device = net->device;
-    uint64_t wanted = FEATURE_CHECKSUM | FEATURE_GUEST_CHECKSUM | FEATURE_MAC;
+    uint16_t index = (uint16_t)net->opened_count++;
+    struct virtio_net_pair *pair = &net->pairs[index];
+
+    if (!open_queue(net, &pair->receiver.base, 2 * index, index) ||
+        !open_queue(net, &pair->transmitter.base, 2 * index + 1, VIRTIO_NO_CORE))
+        return false;
+    if (!virtio_has(device, NET_FEATURE_MERGEABLE))
+        return true;
+    pair->receiver.joined = heap_alloc(device->env->heap, NET_FRAME_MAX);
+    return pair->receiver.joined || virtio_reject(device, "out of memory");
+}
+
+/* A pair is of use only if it can wake its own core, which takes an MSI-X vector. */
+static bool open_pairs(struct virtio_net *net, unsigned wanted)
+{
+    net->pairs = heap_alloc_zeroed(net->device->env->heap, wanted * sizeof *net->pairs);
+    if (!net->pairs)
+        return virtio_reject(net->device, "out of memory");
+    net->receiving_count = 1;
+    net->transmitting_count = 1;
+    while (net->opened_count < wanted) {
+        if (!open_pair(net))
+            return false;
+        if (net->pairs[net->opened_count - 1].receiver.base.queue.wakeup != VIRTIO_WAKEUP_MESSAGE)
+            break;
+        net->receiving_count = net->opened_count;
+    }
+    return true;
+}
+
+/* `features` and `needed` are taken together, or the first are left. */
+static uint64_t all_or_none(const struct virtio_device *device, uint64_t features, uint64_t needed)
+{
+    return (~device->features & (features | needed)) == 0 ? features : 0;
+}
+
+static uint64_t choose_offloads(struct virtio_device *device)
+{
+    uint64_t features = NET_FEATURE_CHECKSUM | NET_FEATURE_GUEST_CHECKSUM | VIRTIO_FEATURE_EVENT_INDEX |
+                        all_or_none(device, NET_FEATURES_SEGMENTATION, NET_FEATURE_CHECKSUM);
+
+    /* A frame of 64 KiB needs a queue of about 43 buffers. */
+    if (device->transport->queue_size_max(device, 0) >= 2 * NET_MERGED_MAX)
+        features |= all_or_none(device, NET_FEATURES_COALESCING | NET_FEATURE_MERGEABLE, NET_FEATURE_GUEST_CHECKSUM);
+    return features;
+}
+
+static bool set_up(struct virtio_net *net, uint16_t wanted_mtu, unsigned core_count)
+{
+    struct virtio_device *device = net->device;
+    unsigned pairs_offered, pairs;
+    uint64_t wanted;
 
     if (!virtio_begin(device))
         return false;
-    if (device->legacy && !virtio_has(device, FEATURE_ANY_LAYOUT))
+    if (device->legacy && !virtio_has(device, NET_FEATURE_ANY_LAYOUT))
         return virtio_reject(device, "it wants each header apart from its frame");
-    if (!virtio_agree(device, wanted | choose_mtu(net, wanted_mtu) | (device->legacy ? FEATURE_ANY_LAYOUT : 0)))
+    pairs_offered = virtio_net_pairs_offered(device);
+    pairs = (unsigned)MIN((size_t)MIN(pairs_offered, core_count), 1 + device->env->heap->capacity / MEMORY_PER_PAIR);
+
+    wanted = NET_FEATURE_MAC | choose_offloads(device) | choose_mtu(net, wanted_mtu);
+    wanted |= device->legacy ? NET_FEATURE_ANY_LAYOUT : 0;
+    wanted |= pairs > 1 ? NET_FEATURE_CONTROL | NET_FEATURE_MULTIQUEUE | NET_FEATURE_RSS : 0;
+    if (!virtio_agree(device, wanted))
         return false;
 
-    net->header_size = device->legacy ? offsetof(struct header, buffer_count) : sizeof(struct header);
+    net->header_size = device->legacy && !virtio_has(device, NET_FEATURE_MERGEABLE)
+                           ? offsetof(struct virtio_net_header, buffer_count)
+                           : sizeof(struct virtio_net_header);
     net->buffer_size = net->header_size + ETHERNET_HEADER_SIZE + VLAN_TAG_SIZE;
     net->buffer_size = ALIGN_UP(net->buffer_size + MAX(net->mtu, (uint16_t)MTU_DEFAULT), CACHE_LINE);
-    return read_mac(net) && open_queue(net, &net->receiver.base, RECEIVE_QUEUE, RECEIVING_CORE) &&
-           open_queue(net, &net->transmitter.base, TRANSMIT_QUEUE, VIRTIO_NO_CORE);
+    return read_mac(net) && open_pairs(net, pairs) && (pairs == 1 || virtio_net_open_control(net, pairs_offered));
 }
 
 static void log_device(const struct virtio_net *net)
@@ -305,48 +202,59 @@ static void log_device(const struct virtio_net *net)
         [VIRTIO_WAKEUP_WIRE] = "wired interrupt",
         [VIRTIO_WAKEUP_MESSAGE] = "MSI-X",
     };
-    enum virtio_wakeup wakeup = net->receiver.base.queue.wakeup;
+    enum virtio_wakeup wakeup = net->pairs[0].receiver.base.queue.wakeup;
     const uint8_t *mac = net->mac;
 
-    log_info(net->log, "virtio-net: %s, %s, MAC %02x:%02x:%02x:%02x:%02x:%02x, MTU %u, checksum offload %s",
+    log_info(net->log, "virtio-net: %s, %s, MAC %02x:%02x:%02x:%02x:%02x:%02x, MTU %u, checksum offload %s%s%s",
              net->device->name, wakeups[wakeup], mac[0], mac[1], mac[2], mac[3], mac[4], mac[5], net->mtu,
-             virtio_has(net->device, FEATURE_CHECKSUM) ? "on" : "off");
+             virtio_has(net->device, NET_FEATURE_CHECKSUM) ? "on" : "off",
+             can_segment(net, &net->pairs[0].transmitter) ? ", segmentation" : "",
+             virtio_has(net->device, NET_FEATURES_COALESCING) ? ", coalescing" : "");
+    if (net->transmitting_count > 1)
+        log_info(net->log, "virtio-net: %u queue pairs, %s RSS", net->transmitting_count,
+                 net->has_steering ? "with" : "without");
     if (wakeup == VIRTIO_WAKEUP_NONE)
-        log_warning(net->log, "virtio-net: polling the device, so a frame may wait %u ms", IDLE_POLL_MS);
+        log_warning(net->log, "virtio-net: polling the device, so a frame may wait %u ms", NET_IDLE_POLL_MS);
 }
 
-bool virtio_net_init(struct virtio_net *net, struct virtio_device *device, uint16_t wanted_mtu)
+bool virtio_net_init(struct virtio_net *net, struct virtio_device *device, uint16_t wanted_mtu, unsigned core_count)
 {
-    struct virtio_net_queue *incoming = &net->receiver.base;
-    struct virtio_net_transmitter *transmitter = &net->transmitter;
-
     *net = (struct virtio_net){.device = device, .log = device->env->log};
-    if (!set_up(net, wanted_mtu)) {
+    if (!set_up(net, wanted_mtu, core_count)) {
         virtio_net_clear(net);
         return false;
     }
 
-    for (size_t i = 0; i < incoming->buffer_count; i++)
-        add_buffer(incoming, incoming->buffers.memory + i * net->buffer_size, net->buffer_size);
-    for (size_t i = 0; i < transmitter->base.buffer_count; i++)
-        transmitter->spares[transmitter->spare_count++] = transmitter->base.buffers.memory + i * net->buffer_size;
-
     virtio_start(device);
-    virtio_queue_flush(device, &incoming->queue);
+    for (unsigned i = 0; i < net->receiving_count; i++) {
+        virtio_net_receiver_start(net, &net->pairs[i].receiver);
+        virtio_net_transmitter_start(&net->pairs[i].transmitter);
+    }
+    if (net->receiving_count > 1)
+        virtio_net_spread(net, core_count);
     log_device(net);
     return true;
 }
 
-static void clear_queue(struct virtio_device *device, struct virtio_net_queue *base)
+static void clear_queue(struct virtio_device *device, struct virtio_queue *queue, struct dma_block *buffers)
 {
-    virtio_ring_clear(&base->queue.ring, device->env->heap, device->dma);
-    dma_release(device->dma, &base->buffers);
+    virtio_ring_clear(&queue->ring, device->env->heap, device->dma);
+    dma_release(device->dma, buffers);
 }
 
 void virtio_net_clear(struct virtio_net *net)
 {
-    if (!virtio_abandon(net->device))
+    struct virtio_device *device = net->device;
+
+    if (!virtio_abandon(device))
         return;
-    clear_queue(net->device, &net->receiver.base);
-    clear_queue(net->device, &net->transmitter.base);
+    for (unsigned i = 0; i < net->opened_count; i++) {
+        struct virtio_net_pair *pair = &net->pairs[i];
+
+        clear_queue(device, &pair->receiver.base.queue, &pair->receiver.base.buffers);
+        clear_queue(device, &pair->transmitter.base.queue, &pair->transmitter.base.buffers);
+        heap_free(device->env->heap, pair->receiver.joined);
+    }
+    clear_queue(device, &net->control, &net->command);
+    heap_free(device->env->heap, net->pairs);
 }

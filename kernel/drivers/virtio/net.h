@@ -1,8 +1,8 @@
 /* virtio-net (virtio 1.2, section 5.1).
  *
- * Each core reaches the device through a port of its own, which names the queues that it uses. There
- * is one pair: core 0 receives, and every core transmits. A port borrows transmit buffers by the
- * batch and fills them unlocked, so the lock is held only while descriptors move.
+ * Each core reaches the device through a port of its own, which names the queues that it uses. Core n receives on
+ * pair n, if there are that many; cores beyond the last pair share the transmit queues. A port borrows transmit
+ * buffers by the batch and fills them unlocked, so the lock is held only while descriptors move.
  *
  * A busy core polls, with interrupts off. They are asked for only on the way to sleep.
  */
@@ -12,30 +12,9 @@
 #include "kernel/spinlock.h"
 #include "net/nic.h"
 
-#define VIRTIO_NET_QUEUE_SIZE 256
-#define VIRTIO_NET_BATCH      16
+#define VIRTIO_NET_BATCH_MAX 24 /* buffers: enough for the largest frame that the device is given to cut up */
 
-/* A queue with a buffer for each entry, or for fewer if the buffers are large. */
-struct virtio_net_queue {
-    struct virtio_queue queue;
-    struct dma_block buffers;
-    unsigned buffer_count;
-    atomic_bool failed;
-};
-
-struct virtio_net_receiver {
-    _Alignas(CACHE_LINE) struct virtio_net_queue base;
-    uint8_t *lent; /* the buffer that the stack is reading */
-    bool saw_frames;
-    struct instant lively_until;
-};
-
-struct virtio_net_transmitter {
-    _Alignas(CACHE_LINE) struct spinlock lock;
-    struct virtio_net_queue base;
-    unsigned spare_count;
-    uint8_t *spares[VIRTIO_NET_QUEUE_SIZE];
-};
+struct virtio_net_pair;
 
 struct virtio_net {
     struct virtio_device *device;
@@ -44,8 +23,16 @@ struct virtio_net {
     uint16_t mtu;
     uint32_t header_size;
     uint32_t buffer_size;
-    struct virtio_net_receiver receiver;
-    struct virtio_net_transmitter transmitter;
+
+    struct virtio_net_pair *pairs;
+    unsigned opened_count;
+    unsigned receiving_count;    /* pairs on which the device may deliver */
+    unsigned transmitting_count; /* and those that it has agreed to use */
+
+    struct virtio_queue control;
+    struct dma_block command;
+    bool has_steering;
+    struct nic_steering steering;
 };
 
 struct virtio_net_port {
@@ -59,14 +46,16 @@ struct virtio_net_port {
     unsigned borrowed_count;
     unsigned filled_count;
     struct {
-        uint8_t *buffer;
+        uint16_t buffer;
+        bool ends_frame;
         uint32_t size;
-    } batch[VIRTIO_NET_BATCH];
+    } batch[VIRTIO_NET_BATCH_MAX];
 };
 
 /* Buffers are sized for the larger of `wanted_mtu` and 1500, unless the device's MTU is less.
  * On failure, logs why and leaves the device stopped. */
-MUST_USE bool virtio_net_init(struct virtio_net *net, struct virtio_device *device, uint16_t wanted_mtu);
+MUST_USE bool virtio_net_init(struct virtio_net *net, struct virtio_device *device, uint16_t wanted_mtu,
+                              unsigned core_count);
 
 /* No port may be in use. */
 void virtio_net_clear(struct virtio_net *net);

@@ -52,6 +52,24 @@ uint64_t virtio_ring_address(const struct virtio_ring *ring, const void *part)
     return ring->block.address + (uint64_t)((const uint8_t *)part - ring->block.memory);
 }
 
+static _Atomic uint16_t *interrupt_index(const struct virtio_ring *ring)
+{
+    return (_Atomic uint16_t *)&ring->available->heads[ring->size];
+}
+
+static _Atomic uint16_t *notification_index(const struct virtio_ring *ring)
+{
+    return (_Atomic uint16_t *)&ring->used->entries[ring->size];
+}
+
+void virtio_ring_use_event_index(struct virtio_ring *ring)
+{
+    atomic_store(&ring->available->flags, 0);
+    ring->has_event_index = true;
+    ring->muted = false;
+    virtio_ring_mute(ring);
+}
+
 static uint16_t slot_of(const struct virtio_ring *ring, uint16_t index)
 {
     return index & (ring->size - 1);
@@ -88,12 +106,16 @@ bool virtio_ring_add(struct virtio_ring *ring, const struct virtio_buffer *buffe
 
 bool virtio_ring_publish(struct virtio_ring *ring)
 {
-    if (ring->published == ring->added || ring->fault)
+    uint16_t first = ring->published;
+
+    if (first == ring->added || ring->fault)
         return false;
 
     /* Both sequentially consistent: either the device sees the index, or we see that it stopped looking. */
     ring->published = ring->added;
     atomic_store(&ring->available->index, ring->published);
+    if (ring->has_event_index)
+        return (uint16_t)(atomic_load(notification_index(ring)) - first) < (uint16_t)(ring->published - first);
     return !(atomic_load(&ring->used->flags) & VIRTIO_USED_NO_NOTIFY);
 }
 
@@ -145,9 +167,14 @@ bool virtio_ring_take(struct virtio_ring *ring, struct virtio_completion *done)
     return true;
 }
 
+/* An index that has just been passed comes round again only after 65,535 completions. */
 void virtio_ring_mute(struct virtio_ring *ring)
 {
-    if (!ring->muted)
+    if (ring->muted)
+        return;
+    if (ring->has_event_index)
+        atomic_store_explicit(interrupt_index(ring), ring->taken - 1, memory_order_relaxed);
+    else
         atomic_store_explicit(&ring->available->flags, VIRTIO_AVAILABLE_NO_INTERRUPT, memory_order_relaxed);
     ring->muted = true;
 }
@@ -157,8 +184,11 @@ bool virtio_ring_arm(struct virtio_ring *ring)
     if (ring->fault)
         return true;
 
-    /* Both sequentially consistent: either the device sees the flag, or we see its completion. */
+    /* Both sequentially consistent: either the device sees our wish, or we see its completion. */
     ring->muted = false;
-    atomic_store(&ring->available->flags, 0);
+    if (ring->has_event_index)
+        atomic_store(interrupt_index(ring), ring->taken);
+    else
+        atomic_store(&ring->available->flags, 0);
     return atomic_load(&ring->used->index) == ring->taken;
 }

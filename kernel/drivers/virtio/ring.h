@@ -13,6 +13,9 @@
 #include "base/heap.h"
 #include "kernel/drivers/virtio/dma.h"
 
+/* A driver may ask for it, and virtio_queue_open then sets `has_event_index`. */
+#define VIRTIO_FEATURE_EVENT_INDEX (UINT64_C(1) << 29)
+
 #define VIRTIO_DESCRIPTOR_NEXT        1u
 #define VIRTIO_DESCRIPTOR_WRITE       2u
 #define VIRTIO_AVAILABLE_NO_INTERRUPT 1u
@@ -69,11 +72,15 @@ struct virtio_ring {
     uint16_t published;
     uint16_t taken;
     bool muted;
+    bool has_event_index; /* each side says at which index it wants word, instead of by a flag (2.7.7, 2.7.10) */
     bool ignores_written; /* for a driver to set: every completion then says 0 */
 };
 
 /* `size` is a power of two. The ring starts muted. False without memory. */
 MUST_USE bool virtio_ring_init(struct virtio_ring *ring, uint16_t size, struct heap *heap, struct dma *dma);
+
+/* Before the ring is used. */
+void virtio_ring_use_event_index(struct virtio_ring *ring);
 
 /* The device must have been reset. Accepts a zeroed ring. */
 void virtio_ring_clear(struct virtio_ring *ring, struct heap *heap, struct dma *dma);

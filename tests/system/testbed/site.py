@@ -15,19 +15,23 @@ BOARDS = {"x86_64": ["-M", "q35", "-cpu", "max"],
           "aarch64": ["-M", "virt,gic-version=3", "-cpu", "max,pauth-impdef=on"]}
 
 
-def qemu_command(arch: str, cpus: int, kernel: Path, blob: Path) -> list[str]:
+def qemu_command(arch: str, cpus: int, kernel: Path, blob: Path, queues: int = 1, options: str = "") -> list[str]:
+    """`options` follow those of the network device. With several `queues`, the site must have as many."""
+    multiqueue = f",mq=on,vectors={2 * queues + 2}" if queues > 1 else ""
     return [f"qemu-system-{arch}", *BOARDS[arch], "-nodefaults", "-no-reboot", "-accel", "tcg", "-smp", str(cpus),
             "-m", "256", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci",
-            "-netdev", f"tap,id=net0,ifname={TAP},script=no,downscript=no",
-            "-device", "virtio-net-pci,netdev=net0,romfile=", "-kernel", str(kernel), "-initrd", str(blob)]
+            "-netdev", f"tap,id=net0,ifname={TAP},script=no,downscript=no" + (f",queues={queues}" if queues > 1 else ""),
+            "-device", f"virtio-net-pci,netdev=net0,romfile={multiqueue}{options}",
+            "-kernel", str(kernel), "-initrd", str(blob)]
 
 
 class Site(Namespace):
-    def __init__(self, *addresses: str) -> None:
+    def __init__(self, *addresses: str, queues: int = 1) -> None:
         super().__init__()
         # With a MAC of its own, the bridge does not take on a port's as those come and go.
         self.ip(f"link add {BRIDGE} address 02:00:00:00:00:01 type bridge", f"link set {BRIDGE} up",
-                f"tuntap add {TAP} mode tap", f"link set {TAP} master {BRIDGE} up",
+                f"tuntap add {TAP} mode tap" + (" multi_queue" if queues > 1 else ""),
+                f"link set {TAP} master {BRIDGE} up",
                 *(f"address add {address} dev {BRIDGE}" for address in addresses))
 
     @contextlib.contextmanager

@@ -67,12 +67,15 @@ static bool nic_receive(struct nic *nic, struct nic_received *received)
 
 static bool nic_transmit(struct nic *nic, const struct nic_outgoing *outgoing)
 {
-    struct wire_frame *frame = rig.device_full ? NULL : queue_add(&rig.sent);
+    unsigned count = wire_frame_count(outgoing);
 
     require(nic->checksum_offload || outgoing->checksum_start == 0);
-    if (frame)
-        *frame = wire_flatten(outgoing);
-    return frame != NULL;
+    require(count == 1 || outgoing->payload[0].size + outgoing->payload[1].size <= nic->segmented_max);
+    if (rig.device_full || rig.sent.added - rig.sent.taken + count > RIG_QUEUE_SIZE)
+        return false;
+    for (unsigned i = 0; i < count; i++)
+        *queue_add(&rig.sent) = wire_frame_at(outgoing, i);
+    return true;
 }
 
 static void nic_flush(struct nic *nic)
@@ -172,6 +175,7 @@ static void start_core(unsigned index, struct net_settings settings)
     core->nic = (struct nic){
         .mtu = 1500,
         .checksum_offload = index % 2,
+        .segmented_max = index % 2 * 32 * (uint32_t)KIB,
         .receive = nic_receive,
         .transmit = nic_transmit,
         .flush = nic_flush,

@@ -73,7 +73,7 @@ struct wire_host rig_host(const char *address);
 struct wire_host rig_us(const char *address);
 struct net_settings rig_static_settings(void);
 
-/* Odd cores have checksum offload. */
+/* Odd cores have checksum and segmentation offload. */
 void rig_start(uint64_t seed, unsigned core_count, struct net_settings settings);
 
 /* Checks that nothing has leaked. */

@@ -130,7 +130,7 @@ bool wire_parse(struct bytes frame, struct wire_view *view)
     return ip->protocol != IP_TCP || tcp_segment_parse(ip->payload, &view->tcp);
 }
 
-struct wire_frame wire_flatten(const struct nic_outgoing *outgoing)
+static struct wire_frame flatten(const struct nic_outgoing *outgoing)
 {
     struct wire_frame frame;
     struct writer out = writer_of(frame.data, sizeof frame.data);
@@ -144,4 +144,53 @@ struct wire_frame wire_flatten(const struct nic_outgoing *outgoing)
         store_be16(frame.data + outgoing->checksum_start + outgoing->checksum_offset,
                    wire_checksum(bytes_after(wire_bytes(&frame), outgoing->checksum_start), NO_BYTES));
     return frame;
+}
+
+unsigned wire_frame_count(const struct nic_outgoing *outgoing)
+{
+    size_t size = outgoing->headers.size + outgoing->payload[0].size + outgoing->payload[1].size;
+    struct nic_segmentation cut = outgoing->segmentation;
+
+    return cut.segment_size > 0 ? (unsigned)((size - cut.headers_size - 1) / cut.segment_size + 1) : 1;
+}
+
+static void shorten_headers(uint8_t *ip, uint8_t *tcp, bool is_ipv6, uint16_t by)
+{
+    uint8_t *length = ip + (is_ipv6 ? 4 : 2);
+    uint32_t sum = load_be16(tcp + TCP_CHECKSUM_OFFSET) + (uint16_t)~by; /* the pseudo-header's: RFC 1624 */
+
+    store_be16(length, load_be16(length) - by);
+    store_be16(tcp + TCP_CHECKSUM_OFFSET, (uint16_t)(sum + (sum >> 16)));
+    if (!is_ipv6) {
+        store_be16(ip + 10, 0);
+        store_be16(ip + 10, wire_checksum(BYTES(ip, IPV4_HEADER_SIZE), NO_BYTES));
+    }
+}
+
+struct wire_frame wire_frame_at(const struct nic_outgoing *outgoing, unsigned index)
+{
+    static uint8_t whole[UINT16_MAX];
+    struct writer out = writer_of(whole, sizeof whole);
+    struct nic_segmentation cut = outgoing->segmentation;
+    struct nic_outgoing part = *outgoing;
+    uint8_t *tcp = whole + outgoing->checksum_start;
+    uint32_t offset = index * cut.segment_size;
+    struct bytes data;
+
+    if (cut.segment_size == 0)
+        return flatten(outgoing);
+    write_bytes(&out, outgoing->headers);
+    write_bytes(&out, outgoing->payload[0]);
+    write_bytes(&out, outgoing->payload[1]);
+    ASSERT(!out.failed && outgoing->checksum_start > 0);
+
+    data = bytes_after(writer_bytes(&out), cut.headers_size);
+    part.headers = BYTES(whole, cut.headers_size);
+    part.payload[0] = bytes_first(bytes_after(data, offset), cut.segment_size);
+    part.payload[1] = NO_BYTES;
+    shorten_headers(whole + 14, tcp, cut.is_ipv6, (uint16_t)(data.size - part.payload[0].size));
+    store_be32(tcp + 4, load_be32(tcp + 4) + offset);
+    if (index + 1 < wire_frame_count(outgoing))
+        tcp[13] &= (uint8_t)~(TCP_FIN | TCP_PSH);
+    return flatten(&part);
 }

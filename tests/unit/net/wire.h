@@ -44,8 +44,9 @@ struct wire_frame wire_tcp(const struct wire_host *from, const struct wire_host 
 /* False if it is malformed, or a checksum is wrong. */
 bool wire_parse(struct bytes frame, struct wire_view *view);
 
-/* Joins the pieces, and does what a device with checksum offload would. */
-struct wire_frame wire_flatten(const struct nic_outgoing *outgoing);
+/* Joins the pieces, and does what a device with offloads would: that makes one frame, or several. */
+unsigned wire_frame_count(const struct nic_outgoing *outgoing);
+struct wire_frame wire_frame_at(const struct nic_outgoing *outgoing, unsigned index);
 
 static inline struct bytes wire_bytes(const struct wire_frame *frame)
 {

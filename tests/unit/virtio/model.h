@@ -5,7 +5,7 @@
 #include "kernel/drivers/virtio/device.h"
 #include "tests/unit/support/fake_env.h"
 
-#define MODEL_QUEUES    3
+#define MODEL_QUEUES    9
 #define MODEL_CHAIN_MAX 66
 
 struct model_queue {

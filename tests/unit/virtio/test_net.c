@@ -25,7 +25,7 @@ static const struct instant now = {5000000};
 
 static void start(uint16_t wanted_mtu)
 {
-    require(virtio_net_init(&net, &model.device, wanted_mtu));
+    require(virtio_net_init(&net, &model.device, wanted_mtu, 1));
     virtio_net_port_init(&port, &net, 0);
 }
 
@@ -66,7 +66,7 @@ static struct bytes next_sent(void)
 
 static void expect_rejected(const char *reason)
 {
-    assert_false(virtio_net_init(&net, &model.device, 0));
+    assert_false(virtio_net_init(&net, &model.device, 0, 1));
     assert_true(fake_env_logged(&model.fake, reason));
     assert_true(model.status & VIRTIO_STATUS_FAILED);
     assert_int_equal(model.fake.heap.blocks, 0);
@@ -119,7 +119,7 @@ TEST(a_checksum_counts_as_verified_only_if_that_was_agreed)
 
 TEST(a_frame_is_sent_in_one_piece_with_its_checksum_request)
 {
-    struct nic_outgoing frame = {BYTES_OF("head"), {BYTES_OF("one"), BYTES_OF("two")}, 34, 16};
+    struct nic_outgoing frame = {BYTES_OF("head"), {BYTES_OF("one"), BYTES_OF("two")}, 34, 16, {0}};
 
     start_usual();
     require(nic->transmit(nic, &frame) && send_frame());

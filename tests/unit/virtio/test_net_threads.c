@@ -38,7 +38,7 @@ TEST(cores_share_the_transmit_queue_and_each_keeps_its_order)
     struct model_request request;
 
     model_init(&model, 0);
-    require(virtio_net_init(&net, &model.device, 0));
+    require(virtio_net_init(&net, &model.device, 0, 1));
     for (uintptr_t core = 0; core < CORES; core++)
         require(pthread_create(&threads[core], NULL, send_numbered_frames, (void *)core) == 0);
 
