@@ -8,6 +8,8 @@
 #include "kernel/diag/diag.h"
 #include "kernel/fatal.h"
 #include "kernel/image.h"
+#include "kernel/install/installer.h"
+#include "kernel/install/trial.h"
 #include "kernel/memory/map.h"
 #include "kernel/memory/pages.h"
 #include "kernel/panic.h"
@@ -39,6 +41,12 @@ static void run_constructors(void)
         image_constructors[index]();
 }
 
+/* Not physical_view, for which 0 means "none": under UEFI, GRUB does put modules there. */
+static struct bytes view_module(void)
+{
+    return map_firmware.view(&map_firmware, booted->module.start, range_size(booted->module));
+}
+
 static NORETURN void run(void)
 {
     fatal_init(booted);
@@ -49,11 +57,12 @@ static NORETURN void run(void)
              (size_t)(ranges_total(&booted->ram) + MIB / 2) / MIB);
 
     run_constructors();
+    if (booted->boot.task == BOOT_TASK_INSTALL)
+        kernel_install(booted, view_module());
     if (booted->boot.task == BOOT_TASK_DIAG || booted->boot.task == BOOT_TASK_DIAG_SERVE)
         kernel_diagnose(booted);
-
-    /* Not physical_view, for which 0 means "none": under UEFI, GRUB does put modules there. */
-    kernel_serve(booted, map_firmware.view(&map_firmware, booted->module.start, range_size(booted->module)));
+    trial_init(booted);
+    kernel_serve(booted, view_module());
     for (;;)
         core_sleep(NEVER);
 }

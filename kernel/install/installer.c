@@ -7,6 +7,7 @@
 #include "kernel/console/screen.h"
 #include "kernel/drivers/devices.h"
 #include "kernel/edition.h"
+#include "kernel/fatal.h"
 #include "kernel/install/choice.h"
 #include "kernel/libc/libc.h"
 #include "kernel/memory/slab.h"
@@ -196,7 +197,7 @@ void kernel_install(const struct machine *machine, struct bytes module)
     if (!prepare(&installer, machine, module) || !choose(&installer, machine, &choice) ||
         !carry_out(&installer, choice)) {
         log_announce(&console_log, "refusing to install: %s", writer_string(&installer.refusal));
-        return;
+        fatal_hold_refusal(machine);
     }
     log_announce(&console_log, "KEELMQ INSTALLED");
     keyboard_wait(instant_plus_ms(clock_now(), LAST_LOOK_MS));

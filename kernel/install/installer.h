@@ -3,5 +3,5 @@
 
 #include "kernel/firmware/machine.h"
 
-/* `module` is the kit. This returns only after announcing `refusing to install` with the reason. */
-void kernel_install(const struct machine *machine, struct bytes module);
+/* `module` is the kit. What stands in the way is announced as `refusing to install`. */
+NORETURN void kernel_install(const struct machine *machine, struct bytes module);

@@ -9,6 +9,7 @@
     streams     numbered messages, by the thousand
     disks       disk files, read and damaged as docs/disk-format.md describes them
     sample      one of each kind of state that a broker keeps
+    iso         the ISO, and machines that boot through firmware
     mosquitto   mosquitto_pub and mosquitto_sub
 
 The machine may be loaded. So wait for an event, never for a time, and show that a message does not come by
