@@ -1,6 +1,7 @@
 /* Runs the node on every core: the kernel's side of the contract in node/node.h. */
 #include "kernel/serve.h"
 
+#include "config/envelope.h"
 #include "kernel/chores.h"
 #include "kernel/clock.h"
 #include "kernel/console/console.h"
@@ -12,6 +13,7 @@
 #include "kernel/edition.h"
 #include "kernel/fatal.h"
 #include "kernel/host.h"
+#include "kernel/install/trial.h"
 #include "kernel/libc/libc.h"
 #include "kernel/memory/pages.h"
 #include "kernel/memory/slab.h"
@@ -65,19 +67,23 @@ static void open_station(struct station *station)
     libc_attach(&station->env);
 }
 
-static const struct config *load_config(struct env *env, struct bytes module)
+static const struct config *load_config(struct env *env, const struct machine_boot *boot, struct bytes module)
 {
+    struct bytes pinned = BYTES(boot->signer, boot->has_signer ? sizeof boot->signer : 0);
     char text[LOG_LINE_MAX];
     struct writer reason = writer_of(text, sizeof text);
     const struct config *config;
 
     if (module.size == 0) {
-        refuse("there is no configuration. Boot with the output of `keelmq config pack` as the module or initrd.");
+        refuse(
+            boot->from_cd
+                ? "this ISO is the template, and has no configuration. Put one into it with `keelmq image build`."
+                : "there is no configuration. Boot with the output of `keelmq config pack` as the module or initrd.");
         return NULL;
     }
     write_format(&reason, "bad configuration: ");
     config = config_decode(env->heap, module, &reason);
-    if (config && edition_accepts(config, &reason))
+    if (config && edition_accepts(config, &reason) && envelope_check_signer(config->signer, pinned, &reason))
         return config;
     refuse(writer_string(&reason));
     return NULL;
@@ -122,6 +128,15 @@ static void wake(struct node_platform *platform, unsigned core)
 static void wake_store(struct node_platform *platform)
 {
     storage_wake(&CONTAINER_OF(platform, struct server, platform)->storage);
+}
+
+static void note_ready(struct node_platform *platform)
+{
+    struct storage *storage = &CONTAINER_OF(platform, struct server, platform)->storage;
+
+    trial_note_ready(storage->store);
+    if (storage->store)
+        storage_wake(storage);
 }
 
 static void wake_broker(struct storage_loop *loop)
@@ -210,6 +225,7 @@ static bool create_node(struct server *server, const struct config *config)
     clock_update(env);
     server->platform = (struct node_platform){.wake = wake,
                                               .wake_store = wake_store,
+                                              .ready = note_ready,
                                               .log_tail = &console_tail,
                                               .diag_report = diag_json(),
                                               .entropy_is_jitter = server->entropy_is_jitter};
@@ -282,7 +298,7 @@ static bool prepare(struct server *server, const struct machine *machine, struct
     server->boot = &machine->boot;
     open_station(first);
 
-    config = load_config(&first->env, module);
+    config = load_config(&first->env, &machine->boot, module);
     if (!config)
         return false;
     console_log.level = config->log.level;
