@@ -137,8 +137,10 @@ static bool open_pair(struct virtio_net *net)
 static bool open_pairs(struct virtio_net *net, unsigned wanted)
 {
     net->pairs = heap_alloc_zeroed(net->device->env->heap, wanted * sizeof *net->pairs);
-    if (!net->pairs)
-        return virtio_reject(net->device, "out of memory");
+    if (!net->pairs) {
+        virtio_reject(net->device, "out of memory");
+        return false;
+    }
     net->receiving_count = 1;
     net->transmitting_count = 1;
     while (net->opened_count < wanted) {
@@ -168,16 +170,20 @@ static uint64_t choose_offloads(struct virtio_device *device)
     return features;
 }
 
+static bool takes_any_layout(struct virtio_device *device)
+{
+    return !device->legacy || virtio_has(device, NET_FEATURE_ANY_LAYOUT) ||
+           virtio_reject(device, "it wants each header apart from its frame");
+}
+
 static bool set_up(struct virtio_net *net, uint16_t wanted_mtu, unsigned core_count)
 {
     struct virtio_device *device = net->device;
     unsigned pairs_offered, pairs;
     uint64_t wanted;
 
-    if (!virtio_begin(device))
+    if (!virtio_begin(device) || !takes_any_layout(device))
         return false;
-    if (device->legacy && !virtio_has(device, NET_FEATURE_ANY_LAYOUT))
-        return virtio_reject(device, "it wants each header apart from its frame");
     pairs_offered = virtio_net_pairs_offered(device);
     pairs = (unsigned)MIN((size_t)MIN(pairs_offered, core_count), 1 + device->env->heap->capacity / MEMORY_PER_PAIR);
 

@@ -7,8 +7,8 @@
 
 void virtio_net_transmitter_start(struct virtio_net_transmitter *transmitter)
 {
-    for (uint16_t i = 0; i < transmitter->base.buffer_count; i++)
-        transmitter->spares[transmitter->spare_count++] = i;
+    for (unsigned i = 0; i < transmitter->base.buffer_count; i++)
+        transmitter->spares[transmitter->spare_count++] = (uint16_t)i;
 }
 
 /* Queues the frame that starts there in the batch, and returns where the next does. The queue has an entry for each

@@ -20,7 +20,7 @@ def qemu_command(arch: str, cpus: int, kernel: Path, blob: Path, queues: int = 1
     multiqueue = f",mq=on,vectors={2 * queues + 2}" if queues > 1 else ""
     return [f"qemu-system-{arch}", *BOARDS[arch], "-nodefaults", "-no-reboot", "-accel", "tcg", "-smp", str(cpus),
             "-m", "256", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci",
-            "-netdev", f"tap,id=net0,ifname={TAP},script=no,downscript=no" + (f",queues={queues}" if queues > 1 else ""),
+            "-netdev", f"tap,id=net0,ifname={TAP},script=no,downscript=no,queues={queues}",
             "-device", f"virtio-net-pci,netdev=net0,romfile={multiqueue}{options}",
             "-kernel", str(kernel), "-initrd", str(blob)]
 
