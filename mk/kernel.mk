@@ -34,7 +34,7 @@ $(call compile_rules,$1,$1)
 KERNEL_OBJECTS_$1 := $(call objects,$1,$(call sources,kernel/arch/$1) $(KERNEL_SOURCES) $(CORE_SOURCES))
 
 # Interrupts run this code, and save no vector register.
-$(call objects,$1,$(filter %.c,$(call sources,kernel/arch/$1)) kernel/core.c kernel/interrupt.c kernel/watchdog.c): \
+$(call objects,$1,$(filter %.c,$(call sources,kernel/arch/$1)) kernel/core.c kernel/interrupt.c kernel/libc/memory.c kernel/watchdog.c): \
     CFLAGS_FILE += -mgeneral-regs-only
 
 $$(KERNEL_OBJECTS_$1): mk/kernel.mk
@@ -52,6 +52,9 @@ $(KERNEL_KINDS:%=build/%-$1): build/%-$1: build/$1/%.elf
 	$$(call quiet,IMAGE)$(OBJCOPY) $(OBJCOPY_FLAGS_$1) $$< $$@
 endef
 $(foreach arch,$(ARCHES),$(eval $(call kernel_rules,$(arch))))
+
+# Or the compiler would see copying in its loops, and have it call itself.
+$(ARCHES:%=build/%/kernel/libc/memory.c.o): CFLAGS_FILE += -fno-builtin -fno-stack-protector
 
 # This runs before the MMU is on, when all memory is device memory and a misaligned access faults.
 $(call objects,aarch64,kernel/memory/map.c kernel/arch/aarch64/mmu.c): CFLAGS_FILE += -mstrict-align

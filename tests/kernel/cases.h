@@ -11,6 +11,9 @@
 /* locks.c */
 void case_locks(void);
 
+/* memory.c */
+void case_memory(void);
+
 /* cores.c */
 void case_wake_ups(void);
 void case_timers(void);

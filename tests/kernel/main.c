@@ -88,6 +88,8 @@ void kernel_serve(const struct machine *machine, struct bytes module)
         case_machine(machine, module);
     else if (is(name, "locks"))
         case_locks();
+    else if (is(name, "memory"))
+        case_memory();
     else if (is(name, "registers"))
         case_registers();
     else if (is(name, "ticks"))

@@ -177,6 +177,12 @@ def test_interrupts_leave_vector_registers_and_the_red_zone_alone(machine):
 
 
 @BOTH
+def test_the_memory_functions_agree_with_plain_loops(machine):
+    with boot(machine, "memory") as guest:
+        wait_for_pass(guest)
+
+
+@BOTH
 def test_a_lock_that_a_core_left_held_does_not_hang_it(machine):
     with boot(machine, "locks", cpus=2) as guest:
         wait_for_pass(guest)
