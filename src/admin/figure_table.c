@@ -147,6 +147,7 @@ const struct figure figure_table[] = {
 
     COUNTER("frames_received_total", "network/frames/received", net.frames_received, "Ethernet frames received"),
     COUNTER("frames_sent_total", "network/frames/sent", net.frames_sent, "Ethernet frames sent"),
+    COUNTER("frames_relayed_total", "network/frames/relayed", net.frames_relayed, "Frames handed to another core"),
     COUNTER("frames_dropped_total", "network/drops", net.drops, "Frames that were dropped", .label = &by_net_drop),
     COUNTER("tcp_retransmissions_total", "network/retransmissions", net.retransmissions, "TCP segments sent again"),
 

@@ -10,6 +10,7 @@ import struct
 import pytest
 
 from harness import BUILD, DEADLINE_S, SMP_GUESTS, Broker, Client, Folder, Process, packets
+from harness.operator import Operator
 from testbed.site import BRIDGE, TAP, DistantHost, Site, qemu_command
 
 BROKER4, BROKER6 = "192.0.2.2", "2001:db8:1::2"
@@ -41,10 +42,10 @@ def open_socket(broker, host, address):
     return link
 
 
-def connect(broker, host, address):
+def connect(broker, host, address, identity="service"):
     link = open_socket(broker, host, address)
     link.connect((address, broker.folder.ports["tls"]))
-    link = broker.adopt(broker.folder.tls_context("service").wrap_socket(link, server_hostname="localhost"))
+    link = broker.adopt(broker.folder.tls_context(identity).wrap_socket(link, server_hostname="localhost"))
     return Client(link, version=4).connect()
 
 
@@ -248,5 +249,8 @@ def test_several_queues_and_large_frames(target, folder, queues, rss):
         for address in BROKER4, BROKER6, BROKER4, BROKER6:
             check_flow(broker, site, address, count=30)
         ping(site, BROKER4)
+        if rss and queues == target.cpus:
+            broker.connect = lambda identity: connect(broker, site, BROKER4, identity)
+            assert Operator(broker).run("status")["frames_relayed_total"] == 0
         counts = json.loads(site.run("ip", "-json", "-stats", "link", "show", TAP))[0]["stats64"]
         assert all(counts[way]["bytes"] / counts[way]["packets"] > 1514 for way in ("rx", "tx"))
