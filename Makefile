@@ -18,6 +18,7 @@ include mk/bench.mk
 include mk/storage.mk
 include mk/clock.mk
 include mk/iso.mk
+include mk/monitoring.mk
 include mk/lint.mk
 
 .PHONY: all run clean help

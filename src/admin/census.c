@@ -71,7 +71,7 @@ static void count_broker(struct admin *admin, struct census *census)
     struct heap *heap = admin->env->heap;
     struct store_status status;
 
-    set_text(census->version, "KeelMQ version " KEELMQ_VERSION);
+    set_text(census->version, KEELMQ_VERSION);
     write_hex(&fingerprint, BYTES(survey_config(admin->broker)->fingerprint, CONFIG_FINGERPRINT_SIZE));
     census->uptime_s = instant_us_between(admin->started, admin->env->now) / US_PER_S;
     census->unix_time_s = admin->env->unix_time_s;

@@ -53,16 +53,16 @@ static const struct figure_label by_net_drop = {"cause", NET_DROP_COUNT, .write_
 
 #define GAUGE(name, topic, member, help, ...)   {name, topic, help, AT(member), .kind = FIGURE_GAUGE, __VA_ARGS__}
 #define COUNTER(name, topic, member, help, ...) {name, topic, help, AT(member), .kind = FIGURE_COUNTER, __VA_ARGS__}
-#define TEXT(name, topic, member, help)         {name, topic, help, AT(member), .kind = FIGURE_TEXT}
+#define TEXT(name, topic, member, help, ...)    {name, topic, help, AT(member), .kind = FIGURE_TEXT, __VA_ARGS__}
 #define RATE(topic, rate, what)                                                                               \
     GAUGE(NULL, "load/" topic, rates[rate], what " a minute, as a moving average", .unit = FIGURE_HUNDREDTHS, \
           .label = &by_window)
 
 const struct figure figure_table[] = {
-    TEXT("version", "version", version, "The release"),
+    TEXT("version", "version", version, "The release", .before = "KeelMQ version "),
     TEXT("fingerprint", "config/fingerprint", fingerprint, "The configuration in force"),
     GAUGE("healthy", "healthy", is_healthy, "1 unless the disk is loading, full, failing or failed"),
-    GAUGE("uptime_seconds", "uptime", uptime_s, "Time since the start", .unit = FIGURE_SPELLED_IN_SYS),
+    GAUGE("uptime_seconds", "uptime", uptime_s, "Time since the start", .after = " seconds"),
     GAUGE("time_seconds", "clock/time", unix_time_s, "The broker's clock, since 1970"),
     TEXT("clock_source", "clock/source", clock.source, "Where the date comes from: machine, floor or servers"),
     GAUGE("clock_below_floor", "clock/below_floor", clock.is_below_floor, "1 while the date is only the floor's"),

@@ -15,10 +15,9 @@ enum figure_kind {
 /* How a number in the census is shown. */
 enum figure_unit {
     FIGURE_PLAIN,
-    FIGURE_HUNDREDTHS,     /* with two decimals */
-    FIGURE_MICROSECONDS,   /* as seconds */
-    FIGURE_DAYS_IN_SYS,    /* seconds, but whole days in $SYS */
-    FIGURE_SPELLED_IN_SYS, /* seconds, and $SYS says so, as Mosquitto's does */
+    FIGURE_HUNDREDTHS,   /* with two decimals */
+    FIGURE_MICROSECONDS, /* as seconds */
+    FIGURE_DAYS_IN_SYS,  /* seconds, but whole days in $SYS */
 };
 
 /* Makes a figure an array. */
@@ -38,6 +37,10 @@ struct figure {
     enum figure_kind kind;
     enum figure_unit unit;
     const struct figure_label *label; /* may be NULL */
+
+    /* Words around the value in $SYS, where Mosquitto has them. They may be NULL. */
+    const char *before;
+    const char *after;
 };
 
 /* Ends with a row that has no topic. */

@@ -42,14 +42,14 @@ static void compose(struct posting *posting, const struct sample *sample)
     const struct figure *figure = sample->figure;
 
     write_format(&topic, "$SYS/broker/%s%s%s", figure->topic, figure->label ? "/" : "", sample->label);
+    write_format(&payload, "%s", figure->before ? figure->before : "");
     if (sample->text)
         write_format(&payload, "%s", sample->text);
     else if (figure->unit == FIGURE_DAYS_IN_SYS)
         write_format(&payload, "%lld", (long long)whole_days(sample->number));
     else
         figures_write_number(&payload, sample);
-    if (figure->unit == FIGURE_SPELLED_IN_SYS)
-        write_format(&payload, " seconds");
+    write_format(&payload, "%s", figure->after ? figure->after : "");
     posting->topic = writer_bytes(&topic);
     posting->payload = writer_bytes(&payload);
 }

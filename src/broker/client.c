@@ -1,6 +1,7 @@
 #include "broker/client.h"
 
 #include "broker/aliases.h"
+#include "broker/desk.h"
 #include "broker/devices.h"
 #include "broker/input.h"
 #include "broker/output.h"
@@ -203,8 +204,10 @@ enum step client_close(struct broker *broker, struct client *client, enum mqtt_r
 
     if (client->ended)
         return STEP_STOP;
-    if (!client->accepted)
+    if (!client->accepted) {
         link_remove(&client->arrival->in_line);
+        desk_note_refusal(broker, client, reason, detail);
+    }
     broker->stats.closes[reason]++;
     report(broker, reason == MQTT_SERVER_SHUTTING_DOWN ? LOG_DEBUG : level, &who, "%s: %s (0x%02x)%s%s",
            client->accepted ? "closed" : "refused", mqtt_reason_text(reason), reason, detail ? ": " : "",

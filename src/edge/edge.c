@@ -88,6 +88,7 @@ struct edge *edge_create(struct env *env, const struct edge_options *options)
     edge->gate = options->gate;
     edge->tls = options->tls;
     edge->to_broker = options->to_broker;
+    edge->refusals = options->refusals;
     timer_wheel_init(&edge->timers, env->now);
     list_init(&edge->to_flush);
     list_init(&edge->ended);

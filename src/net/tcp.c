@@ -316,6 +316,14 @@ static struct endpoint stream_peer(struct transport *transport, struct stream *s
     return (struct endpoint){flow->peer, flow->peer_port};
 }
 
+static uint32_t stream_round_trip_us(struct transport *transport, struct stream *stream)
+{
+    const struct tcp_connection *connection = connection_of(stream);
+
+    (void)transport;
+    return connection->traffic ? connection->traffic->smoothed_rtt_us : connection->rtt_ms * US_PER_MS;
+}
+
 static void stream_set_paused(struct transport *transport, struct stream *stream, bool paused)
 {
     struct tcp_connection *connection = connection_of(stream);
@@ -370,6 +378,7 @@ void tcp_init(struct tcp *tcp, struct net *net)
         .extend = stream_extend,
         .queued = stream_queued,
         .peer = stream_peer,
+        .round_trip_us = stream_round_trip_us,
         .set_paused = stream_set_paused,
         .refuse_input = stream_refuse_input,
         .close = stream_close,
