@@ -67,9 +67,13 @@ static void open_station(struct station *station)
     libc_attach(&station->env);
 }
 
+static struct bytes pinned_signer(const struct machine_boot *boot)
+{
+    return BYTES(boot->signer, boot->has_signer ? sizeof boot->signer : 0);
+}
+
 static const struct config *load_config(struct env *env, const struct machine_boot *boot, struct bytes module)
 {
-    struct bytes pinned = BYTES(boot->signer, boot->has_signer ? sizeof boot->signer : 0);
     char text[LOG_LINE_MAX];
     struct writer reason = writer_of(text, sizeof text);
     const struct config *config;
@@ -83,7 +87,8 @@ static const struct config *load_config(struct env *env, const struct machine_bo
     }
     write_format(&reason, "bad configuration: ");
     config = config_decode(env->heap, module, &reason);
-    if (config && edition_accepts(config, &reason) && envelope_check_signer(config->signer, pinned, &reason))
+    if (config && edition_accepts(config, &reason) &&
+        envelope_check_signer(config->signer, pinned_signer(boot), &reason))
         return config;
     refuse(writer_string(&reason));
     return NULL;
@@ -226,6 +231,8 @@ static bool create_node(struct server *server, const struct config *config)
     server->platform = (struct node_platform){.wake = wake,
                                               .wake_store = wake_store,
                                               .ready = note_ready,
+                                              .signer = pinned_signer(server->boot),
+                                              .accepts = edition_accepts,
                                               .log_tail = &console_tail,
                                               .diag_report = diag_json(),
                                               .entropy_is_jitter = server->entropy_is_jitter};

@@ -142,7 +142,7 @@ static bool open_port(struct server *server, uint16_t port)
 static bool open_sockets(struct server *server)
 {
     struct config_listener listeners[CONFIG_LISTENERS_MAX];
-    size_t count = config_listeners(server->config, listeners);
+    size_t count = config_listeners(node_config(server->node), listeners);
 
     for (struct thread *thread = server->threads; thread < server->threads + server->options->threads; thread++) {
         thread->sockets = sockets_create(&thread->system.env, thread->wake_fd);
@@ -194,12 +194,12 @@ static bool start(struct server *server)
         if (thread->wake_fd < 0)
             return refuse(server, "set up a thread", "", errno);
     }
-    if (!(server->options->tap ? open_tap(server) : open_sockets(server)))
-        return false;
 
     server->node =
         node_create(&server->threads[0].system.env, server->config, server->options->threads, &server->platform);
     if (!server->node || (server->options->disk && !open_store(server)))
+        return false;
+    if (!(server->options->tap ? open_tap(server) : open_sockets(server)))
         return false;
     for (struct thread *thread = server->threads; thread < end; thread++) {
         int error = pthread_create(&thread->id, NULL, run_thread, thread);

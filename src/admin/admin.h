@@ -6,6 +6,7 @@
 #pragma once
 
 #include "admin/census.h"
+#include "admin/rulebook.h"
 #include "base/log_tail.h"
 #include "base/store_call.h"
 #include "edge/refusals.h"
@@ -16,6 +17,7 @@ struct admin_host {
     void (*count)(struct admin_host *host, const struct site *site, struct census *census);
 
     struct errands errands;
+    struct rulebook *rulebook;
     struct refusals refusals;
     atomic_bool is_scraped;        /* a connection to metrics.port waits for a census */
     struct store_line *store_line; /* its channel is NULL without a disk */

@@ -19,6 +19,7 @@ enum call_kind {
     CALL_DOWNLOAD_PREPARE,
     CALL_DOWNLOAD_READ,
     CALL_SAVE_TIME_FLOOR, /* takes a Unix time, in 8 bytes */
+    CALL_SAVE_ACCESS,
     CALL_KIND_COUNT,
 };
 

@@ -1,6 +1,8 @@
 #include "broker/devices.h"
 
+#include "broker/journal.h"
 #include "broker/keys.h"
+#include "broker/session.h"
 
 #define HEAP_SHARE 16
 
@@ -46,6 +48,44 @@ static struct device *find(struct broker *broker, enum realm realm, struct bytes
             return device;
     }
     return NULL;
+}
+
+bool devices_are_kept(const struct broker *broker)
+{
+    return broker->journal != NULL;
+}
+
+static struct sighting sighting_of(const struct device *device)
+{
+    return (struct sighting){device->realm, BYTES(device->name, device->name_size), device->first_seen_s,
+                             device->last_seen_s};
+}
+
+bool devices_find(struct broker *broker, enum realm realm, struct bytes name, struct sighting *out)
+{
+    const struct device *device = broker->journal ? find(broker, realm, name) : NULL;
+
+    if (device)
+        *out = sighting_of(device);
+    return device != NULL;
+}
+
+uint32_t devices_chain_count(const struct broker *broker)
+{
+    return broker->journal->devices.mask + 1;
+}
+
+size_t devices_visit_chain(const struct broker *broker, uint32_t chain,
+                           void (*visit)(void *context, const struct sighting *sighting), void *context)
+{
+    size_t count = 0;
+
+    for (struct table_link *link = table_chain(&broker->journal->devices, chain); link; link = link->next, count++) {
+        struct sighting sighting = sighting_of(CONTAINER_OF(link, struct device, link));
+
+        visit(context, &sighting);
+    }
+    return count;
 }
 
 static bool has_room(const struct broker *broker)

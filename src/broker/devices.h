@@ -5,8 +5,27 @@
  */
 #pragma once
 
-#include "broker/journal.h"
-#include "broker/session.h"
+#include "broker/broker.h"
+
+struct session;
+
+struct sighting {
+    enum realm realm;
+    struct bytes name;
+    int64_t first_seen_s;
+    int64_t last_seen_s; /* to the minute; 0 if that is not known */
+};
+
+bool devices_are_kept(const struct broker *broker);
+MUST_USE bool devices_find(struct broker *broker, enum realm realm, struct bytes name, struct sighting *out);
+
+/* For listing them, chain by chain. If the table grows meanwhile some come twice, but none is missed. The second
+ * returns how many it visited. */
+uint32_t devices_chain_count(const struct broker *broker);
+size_t devices_visit_chain(const struct broker *broker, uint32_t chain,
+                           void (*visit)(void *context, const struct sighting *sighting), void *context);
+
+/* The rest is for the files of this folder. */
 
 void devices_init(struct broker *broker);
 void devices_clear(struct broker *broker);

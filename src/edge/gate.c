@@ -18,10 +18,15 @@ struct gate *gate_create(struct env *env, const struct config *config)
 
     if (!gate)
         return NULL;
-    gate->listener_count = config_listeners(config, gate->listeners);
+    gate_set_listeners(gate, config);
     random_fill(env->random, &gate->key, sizeof gate->key);
     gate_set_config(gate, config);
     return gate;
+}
+
+void gate_set_listeners(struct gate *gate, const struct config *config)
+{
+    gate->listener_count = config_listeners(config, gate->listeners);
 }
 
 void gate_set_config(struct gate *gate, const struct config *config)

@@ -29,8 +29,10 @@ struct gate {
 /* NULL without memory. Free it with heap_free. */
 struct gate *gate_create(struct env *env, const struct config *config);
 
-/* From any core. The listeners stay, and so must the first configuration. Any other may be freed once each core
- * has ended a turn. */
+/* Only before any edge is created. The configuration outlives the gate. */
+void gate_set_listeners(struct gate *gate, const struct config *config);
+
+/* For all else, from any core. The one before may be freed once each core has ended a turn. */
 void gate_set_config(struct gate *gate, const struct config *config);
 
 /* NULL if nothing listens there. */

@@ -53,7 +53,15 @@ static bool close_if_due(struct edge *edge, struct connection *connection)
     return true;
 }
 
-bool edge_review_some(struct edge *edge, struct edge_review *review)
+static bool age(struct edge *edge, struct connection *connection)
+{
+    (void)edge;
+    connection->is_old = true;
+    return false;
+}
+
+static bool walk_some(struct edge *edge, struct edge_review *review,
+                      bool (*closes)(struct edge *edge, struct connection *connection))
 {
     uint64_t closed_before = review->closed;
 
@@ -64,12 +72,19 @@ bool edge_review_some(struct edge *edge, struct edge_review *review)
             review->next_slot = 0;
             return true;
         }
-        if (connection) {
-            connection->is_old |= review->ages;
-            review->closed += close_if_due(edge, connection);
-        }
+        review->closed += connection && closes(edge, connection);
     }
     return false;
+}
+
+bool edge_review_some(struct edge *edge, struct edge_review *review)
+{
+    return walk_some(edge, review, close_if_due);
+}
+
+bool edge_age_some(struct edge *edge, struct edge_review *review)
+{
+    return walk_some(edge, review, age);
 }
 
 static const struct connection *find_open(const struct edge *edge, struct handle handle)

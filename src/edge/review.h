@@ -10,13 +10,15 @@ void edge_set_policy(struct edge *edge, const struct policy *policy);
 
 /* Zeroed, it is at its start. It is there again when it has ended, but for the count. */
 struct edge_review {
-    bool ages; /* every connection that it meets is old from then on */
     uint32_t next_slot;
     uint64_t closed;
 };
 
 /* Looks at some connections, and closes those that have lost their rights. True when it has seen all. */
 bool edge_review_some(struct edge *edge, struct edge_review *review);
+
+/* The same walk, which only marks each connection as no longer new. */
+bool edge_age_some(struct edge *edge, struct edge_review *review);
 
 /* These are false for a connection that has gone. */
 bool edge_connection_is_new(const struct edge *edge, struct handle handle);

@@ -82,6 +82,11 @@ struct node *node_create(struct env *env, const struct config *config, unsigned 
     return NULL;
 }
 
+const struct config *node_config(const struct node *node)
+{
+    return node->config;
+}
+
 /* With two cores it shares the broker's, so that the two need not wake each other. */
 unsigned node_store_core(const struct node *node)
 {

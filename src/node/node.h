@@ -44,6 +44,11 @@ struct node_platform {
     void (*step_date)(struct node_platform *platform, int64_t step_us);
     int64_t built_unix_time_s;
 
+    /* What an applied configuration must meet: the signature of this key, and the platform's own test. Both are
+     * optional. */
+    struct bytes signer;
+    bool (*accepts)(const struct config *config, struct writer *reason);
+
     /* For operators. Each may be left zero, and is set before the node is created. */
     struct log_tail *log_tail;
     struct bytes diag_report; /* retained at $SYS/diag/report; it outlives the node */
@@ -72,6 +77,9 @@ struct node_core;
 struct node *node_create(struct env *env, const struct config *config, unsigned core_count,
                          struct node_platform *platform);
 struct node_core *node_core_create(struct node *node, unsigned index, struct env *env, struct node_link link);
+
+/* The configuration of this boot. Once a store is attached, that may be an applied one in place of the image's. */
+const struct config *node_config(const struct node *node);
 
 /* Makes the node durable. Call it before any core is created, and run `store_serve` only afterwards.
  * The store outlives the node, but stops before the node is destroyed. */

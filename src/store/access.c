@@ -214,6 +214,16 @@ bool store_save_access(struct store *store, struct bytes state, struct writer *e
     return false;
 }
 
+enum call_result access_answer_save(struct store *store, struct bytes request, struct writer *reply)
+{
+    return store_save_access(store, request, reply) ? CALL_OK : CALL_FAILED;
+}
+
+struct env *store_env(const struct store *store)
+{
+    return store->env;
+}
+
 int64_t store_time_floor(const struct store *store)
 {
     const struct superblock *super = &store->volume.super;

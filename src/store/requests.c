@@ -27,6 +27,7 @@ static const struct handler {
     size_t reply_size; /* 0 if SMALL_REPLY_SIZE is enough */
 } handlers[CALL_KIND_COUNT] = {
     [CALL_SYNC] = {do_nothing, 0},
+    [CALL_SAVE_ACCESS] = {access_answer_save, 0},
     [CALL_SAVE_TIME_FLOOR] = {save_time_floor, 0},
     [CALL_AUDIT_APPEND] = {audit_answer_append, 0},
     [CALL_AUDIT_READ] = {audit_answer_read, AUDIT_PAGE_SIZE + AUDIT_ENTRY_MAX},

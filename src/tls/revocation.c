@@ -124,6 +124,7 @@ bool tls_revocations_load(struct tls_revocations *revocations, struct heap *heap
 
 void tls_revocations_free(struct tls_revocations *revocations, struct heap *heap)
 {
+    revocations->revoked.heap = heap; /* It may have been loaded on another core. */
     for (struct table_link *link = table_take_all(&revocations->revoked), *next; link; link = next) {
         next = link->next;
         heap_free(heap, CONTAINER_OF(link, struct revoked, link));
