@@ -72,6 +72,18 @@ enum flag_id {
     FLAG_BENCH_SUBSCRIPTION,
     FLAG_BENCH_TIMEOUT,
     FLAG_BENCH_PID,
+    FLAG_ADMIN_HOST,
+    FLAG_ADMIN_CERT,
+    FLAG_ADMIN_SERVER_NAME,
+    FLAG_ADMIN_ANY_DATE,
+    FLAG_ADMIN_TIMEOUT,
+    FLAG_ADMIN_CONTROL_KEY,
+    FLAG_ADMIN_CLIENT_ID,
+    FLAG_ADMIN_FOLLOW,
+    FLAG_ADMIN_COUNT,
+    FLAG_ADMIN_CHANGES,
+    FLAG_ADMIN_NO_CONFIRM,
+    FLAG_ADMIN_FROM,
     FLAG_COUNT,
 };
 
@@ -92,8 +104,8 @@ struct flag {
 struct tool;
 
 struct command {
-    const char *name;    /* one word, or a group and a word */
-    const char *operand; /* NULL if it takes none */
+    const char *name;    /* one word, or a group and one or two more */
+    const char *operand; /* NULL if it takes none. It may be "[OPTIONAL]", and "REPEATED...". */
     const char *summary;
     enum exit_code (*run)(struct tool *tool);
     flag_set flags;
@@ -114,7 +126,8 @@ struct words {
 /* A command line, taken apart. Every value has passed its flag's checks. */
 struct invocation {
     const struct command *command;
-    const char *operand;
+    const char *operand; /* the first */
+    struct words operands;
     struct words values[FLAG_COUNT];
     struct words passed_on;
 };

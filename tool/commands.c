@@ -1,3 +1,4 @@
+#include "tool/admin/commands.h"
 #include "store/offline.h"
 #include "tool/bench/plan.h"
 #include "tool/command.h"
@@ -6,6 +7,11 @@
 #define WITH_PASSPHRASE (WITH(PASSPHRASE_FILE) | WITH(PASSPHRASE_ENV))
 #define WITH_SHAPE      (WITH(SIZE) | WITH(SECTOR_SIZE) | WITH(TELEMETRY_SHARES))
 #define WITH_BENCH      (2 * WITH(BENCH_PID) - WITH(BENCH_HOST)) /* those two, and all between them */
+#define WITH_BROKER                                                                                     \
+    (WITH(DIR) | WITH(ADMIN_HOST) | WITH(ADMIN_CERT) | WITH(ADMIN_SERVER_NAME) | WITH(ADMIN_ANY_DATE) | \
+     WITH(ADMIN_TIMEOUT) | WITH_PASSPHRASE)
+#define TO_READ   (WITH_BROKER | WITH(JSON))
+#define TO_CHANGE (TO_READ | WITH(ADMIN_CONTROL_KEY))
 
 static const char *const architectures[] = {"x86_64", "aarch64", NULL};
 static const char *const disk_devices[] = {"virtio-blk", "virtio-scsi", NULL};
@@ -33,7 +39,7 @@ const struct flag flags[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"--output", "FILE", .help = "the file to write", .short_name = "-o"},
     [FLAG_INPUT] = {"--input", "FILE", .help = "the file to read", .short_name = "-i"},
     [FLAG_MARKDOWN] = {"--markdown", NULL, .help = "print the manual's tables of keys instead"},
-    [FLAG_JSON] = {"--json", NULL, .help = "print one JSON object instead"},
+    [FLAG_JSON] = {"--json", NULL, .help = "print JSON instead"},
     [FLAG_SIZE] = {"--size", "SIZE", .help = "the disk's size, such as 512M, 20G or 1T"},
     [FLAG_SECTOR_SIZE] = {"--sector-size", "BYTES", .help = "512 or 4096, as the server will present the disk",
                           .choices = sector_sizes},
@@ -42,7 +48,8 @@ const struct flag flags[FLAG_COUNT] = {
     [FLAG_FORMAT] = {"--format", "FORMAT",
                      .help = "sqlite for the database; jsonl or csv for telemetry (default: by the file's name)",
                      .choices = export_formats},
-    [FLAG_SINCE] = {"--since", "TIME", .help = "only telemetry from this time on, such as 2027-01-31T08:00:00Z"},
+    [FLAG_SINCE] = {"--since", "TIME",
+                    .help = "only telemetry from this time on, such as 2027-01-31T08:00:00Z, or 2h for two hours ago"},
     [FLAG_UNTIL] = {"--until", "TIME", .help = "only telemetry from before this time"},
     [FLAG_FILTER] = {"--filter", "FILTER", .help = "only telemetry whose topic matches; repeat it", .repeats = true},
     [FLAG_REPLACE] = {"--replace", NULL, .help = "give up the database that the disk holds"},
@@ -107,6 +114,27 @@ const struct flag flags[FLAG_COUNT] = {
                             .max = 3600},
     [FLAG_BENCH_PID] = {"--pid", "PID", .help = "the broker's process, to report its CPU and memory", .min = 1,
                         .max = 4194304},
+    [FLAG_ADMIN_HOST] = {"--host", "HOST[:PORT]",
+                         .help = "the broker (default: the folder's static address or this computer, at tls.port)"},
+    [FLAG_ADMIN_CERT] = {"--cert", "NAME", .help = "connect with NAME.pem and NAME.key (default: operator)"},
+    [FLAG_ADMIN_SERVER_NAME] = {"--server-name", "NAME",
+                                .help = "the name in the broker's certificate (default: the host)"},
+    [FLAG_ADMIN_ANY_DATE] = {"--any-date", NULL,
+                             .help = "accept a broker whose certificate has expired, in order to renew it"},
+    [FLAG_ADMIN_TIMEOUT] = {"--timeout", "SECONDS",
+                            .help = "how long to wait (default: 10 to connect, 70 for each result)", .min = 1,
+                            .max = 3600},
+    [FLAG_ADMIN_CONTROL_KEY] = {"--control-key", "FILE",
+                                .help =
+                                    "signs, if the broker wants that; repeat it (default: the folder's control.key)",
+                                .repeats = true},
+    [FLAG_ADMIN_CLIENT_ID] = {"--client-id", "ID", .help = "only the one with this client id"},
+    [FLAG_ADMIN_FOLLOW] = {"--follow", NULL, .help = "go on until Ctrl-C", .short_name = "-f"},
+    [FLAG_ADMIN_COUNT] = {"--count", "N", .help = "end after so many updates", .min = 1, .max = 1000000},
+    [FLAG_ADMIN_CHANGES] = {"--changes", NULL, .help = "leave out reads, and commands that were not let through"},
+    [FLAG_ADMIN_NO_CONFIRM] = {"--no-confirm", NULL,
+                               .help = "leave it on trial, for `admin confirm` or `admin rollback`"},
+    [FLAG_ADMIN_FROM] = {"--from", "FILE", .help = "more names, one on each line; - is standard input"},
 };
 
 const struct command commands[] = {
@@ -143,6 +171,8 @@ const struct command commands[] = {
      .flags = WITH(OUTPUT) | WITH(FORMAT) | WITH(SINCE) | WITH(UNTIL) | WITH(FILTER)},
     {"disk import", "DISK", "Read what `disk export` wrote into a disk", disk_import_run,
      .flags = WITH(INPUT) | WITH(REPLACE), .required_flags = WITH(INPUT)},
+    {"disk audit", "DISK", "List the commands that operators have sent", disk_audit_run,
+     .flags = WITH(JSON) | WITH(ADMIN_CHANGES)},
     {"disk migrate", "DISK", "Copy a disk into a new one of the current format and any size that fits",
      disk_migrate_run, .flags = WITH(OUTPUT) | WITH_SHAPE | WITH(WRITE), .required_flags = WITH(OUTPUT)},
     {"diag png", "REPORT", "Draw the dashboard of a diagnostics report: its JSON, or a serial log", diag_png_run,
@@ -155,6 +185,48 @@ const struct command commands[] = {
      .flags = WITH(THREADS) | WITH(BIND) | WITH(TAP) | WITH(MEM) | WITH(DISK) | WITH_PASSPHRASE},
     {"bench", "LOAD", "Load any broker: flow, pairs, fan-out, fan-in, latency, handshakes or idle", bench_run,
      .flags = WITH(DIR) | WITH(JSON) | WITH_PASSPHRASE | WITH_BENCH},
+    {"admin status", NULL, "Print the broker's figures", admin_show_run, .flags = TO_READ},
+    {"admin top", NULL, "Watch its load, second by second", admin_top_run, .flags = TO_READ | WITH(ADMIN_COUNT)},
+    {"admin log", NULL, "Print the latest lines of its log", admin_log_run, .flags = TO_READ | WITH(ADMIN_FOLLOW)},
+    {"admin log level", "[LEVEL]", "Print how much it logs, or set error, warning, info or debug", admin_log_level_run,
+     .flags = TO_CHANGE},
+    {"admin clients", "[NAME]", "List the connected clients", admin_list_run, .flags = TO_READ},
+    {"admin client", "NAME", "Print a client's subscriptions, queue and round trip", admin_client_run,
+     .flags = TO_READ | WITH(ADMIN_CLIENT_ID)},
+    {"admin kick", "NAME", "Disconnect a client", admin_change_run, .flags = TO_CHANGE | WITH(ADMIN_CLIENT_ID)},
+    {"admin sessions", "[NAME]", "List the sessions", admin_list_run, .flags = TO_READ},
+    {"admin sessions delete", "NAME", "Delete a client's sessions, with their queues", admin_change_run,
+     .flags = TO_CHANGE | WITH(ADMIN_CLIENT_ID)},
+    {"admin retained", "[FILTER]", "List the retained messages", admin_list_run, .flags = TO_READ},
+    {"admin retained delete", "FILTER", "Delete retained messages", admin_change_run, .flags = TO_CHANGE},
+    {"admin refusals", "[TEXT]", "List who could not connect lately, and why", admin_list_run, .flags = TO_READ},
+    {"admin history", "FILTER", "Replay the telemetry log", admin_history_run,
+     .flags = TO_READ | WITH(SINCE) | WITH(UNTIL)},
+    {"admin backup", NULL, "Download a consistent copy of the database", admin_backup_run,
+     .flags = TO_READ | WITH(OUTPUT), .required_flags = WITH(OUTPUT)},
+    {"admin audit", NULL, "List the commands that operators have sent", admin_audit_run,
+     .flags = TO_READ | WITH(ADMIN_CHANGES)},
+    {"admin apply", "[CONFIG]", "Change the running configuration (default: the folder's)", admin_apply_run,
+     .flags = TO_CHANGE | WITH(ADMIN_NO_CONFIRM) | WITH(SIGN_KEY)},
+    {"admin confirm", "FINGERPRINT", "Keep the configuration that is on trial", admin_change_run, .flags = TO_CHANGE},
+    {"admin rollback", NULL, "Give up the configuration that is on trial", admin_change_run, .flags = TO_CHANGE},
+    {"admin revoke", "NAME|CERT", "Shut out a name, or the certificate in a file", admin_revoke_run,
+     .flags = TO_CHANGE},
+    {"admin unrevoke", "NAME|CERT", "Let it in again", admin_revoke_run, .flags = TO_CHANGE},
+    {"admin revocations", NULL, "List what is revoked", admin_list_run, .flags = TO_READ},
+    {"admin allow", "[NAME...]", "Put names on the allowlist", admin_allow_run, .flags = TO_CHANGE | WITH(ADMIN_FROM)},
+    {"admin disallow", "[NAME...]", "Take names off it", admin_allow_run, .flags = TO_CHANGE | WITH(ADMIN_FROM)},
+    {"admin registry", "[NAME]", "List the known names, with when each was first and last seen", admin_list_run,
+     .flags = TO_READ},
+    {"admin accounts", NULL, "List the logins", admin_list_run, .flags = TO_READ},
+    {"admin accounts add", "NAME", "Add a login; the password comes from the terminal or standard input",
+     admin_account_add_run, .flags = TO_CHANGE | WITH(ROLE)},
+    {"admin accounts remove", "NAME", "Remove a login", admin_account_remove_run, .flags = TO_CHANGE},
+    {"admin reopen", NULL, "Admit clients again after the access state was lost", admin_change_run, .flags = TO_CHANGE},
+    {"admin reboot", NULL, "Flush, tell the clients, and restart", admin_change_run, .flags = TO_CHANGE},
+    {"admin poweroff", NULL, "Flush, tell the clients, and turn the machine off", admin_change_run, .flags = TO_CHANGE},
+    {"admin sign", "WORD...", "Print a line for the console, with its signature", admin_sign_run,
+     .flags = WITH_BROKER | WITH(ADMIN_CONTROL_KEY)},
 };
 
 const size_t command_count = ARRAY_SIZE(commands);

@@ -7,22 +7,17 @@
 #include "mqtt/topic.h"
 #include "tool/disk.h"
 #include "tool/disk_records.h"
+#include "tool/telemetry.h"
 
 struct export
 {
     struct tool *tool;
     const struct record_format *format; /* NULL for the database */
-    int64_t since_ms;
-    int64_t until_ms;
+    struct record_span span;
     FILE *out;
     struct fields fields;
-
-    struct writer payload; /* the parts so far */
-    uint32_t payload_size; /* that they are to reach; 0 if none are awaited */
-    int64_t payload_time_ms;
-
+    struct record_parts parts;
     uint64_t written;
-    uint64_t left_out;
 };
 
 static const struct {
@@ -42,17 +37,6 @@ static const struct record_format *chosen_format(const struct tool *tool)
     return NULL;
 }
 
-static bool parse_time_flag(struct tool *tool, enum flag_id id, int64_t *unix_time_ms)
-{
-    const char *text = tool_flag(tool, id, NULL);
-
-    if (!text || record_parse_time(bytes_from_string(text), unix_time_ms))
-        return true;
-    command_misused(tool, "%s takes a time such as 2027-01-31 or 2027-01-31T08:00:00+01:00, not `%s`.", flags[id].name,
-                    text);
-    return false;
-}
-
 static enum exit_code parse_flags(struct tool *tool, struct export *export)
 {
     struct words filters = tool->invocation.values[FLAG_FILTER];
@@ -63,24 +47,20 @@ static enum exit_code parse_flags(struct tool *tool, struct export *export)
     }
     if (!export->format && !tool_has_flag(tool, FLAG_OUTPUT))
         return command_misused(tool, "disk export needs --output FILE for the database, or a --format for telemetry.");
-    if (!parse_time_flag(tool, FLAG_SINCE, &export->since_ms) || !parse_time_flag(tool, FLAG_UNTIL, &export->until_ms))
-        return EXIT_USAGE;
-    if (export->since_ms >= export->until_ms)
-        return command_misused(tool, "--until must be later than --since.");
     for (size_t i = 0; i < filters.count; i++) {
         struct bytes filter = bytes_from_string(filters.items[i]);
 
         if (!utf8_is_text(filter) || !mqtt_filter_is_valid(filter))
             return command_misused(tool, "`%s` is not a valid topic filter.", filters.items[i]);
     }
-    return EXIT_DONE;
+    return record_parse_span(tool, &export->span);
 }
 
 static bool is_wanted(const struct export *export, const struct telemetry *record)
 {
     struct words filters = export->tool->invocation.values[FLAG_FILTER];
 
-    if (record->unix_time_ms < export->since_ms || record->unix_time_ms >= export->until_ms)
+    if (record->unix_time_ms < export->span.since_ms || record->unix_time_ms >= export->span.until_ms)
         return false;
     for (size_t i = 0; i < filters.count; i++) {
         if (mqtt_filter_covers(bytes_from_string(filters.items[i]), record->topic))
@@ -89,39 +69,14 @@ static bool is_wanted(const struct export *export, const struct telemetry *recor
     return filters.count == 0;
 }
 
-/* True once `record` has its whole payload. The ring's end, or a power cut, can leave only some of the parts. */
-static bool assemble(struct export *export, struct telemetry *record)
-{
-    bool goes_on = record->part_offset > 0 && record->part_offset == export->payload.size &&
-                   record->payload_size == export->payload_size && record->unix_time_ms == export->payload_time_ms;
-
-    if (!goes_on) {
-        export->left_out += export->payload_size > 0;
-        export->payload_size = 0;
-        if (record->part.size == record->payload_size)
-            return true;
-        if (record->part_offset > 0 || record->payload_size > RECORD_PAYLOAD_MAX)
-            return false;
-        export->payload_size = record->payload_size;
-        export->payload_time_ms = record->unix_time_ms;
-        record_room(export->tool, &export->payload, record->payload_size);
-    }
-    write_bytes(&export->payload, record->part);
-    if (export->payload.size < export->payload_size)
-        return false;
-    export->payload_size = 0;
-    record->part = writer_bytes(&export->payload);
-    return true;
-}
-
 static bool export_record(void *context, const struct telemetry *stored)
 {
     struct export *export = context;
     struct telemetry record = *stored;
 
     if (!record_is_valid(&record)) {
-        export->left_out += record.part_offset == 0;
-    } else if (is_wanted(export, &record) && assemble(export, &record)) {
+        export->parts.left_out += record.part_offset == 0;
+    } else if (is_wanted(export, &record) && record_assemble(export->tool, &export->parts, &record)) {
         record_to_fields(export->tool, &record, &export->fields);
         export->format->write(export->out, &export->fields);
         export->written++;
@@ -137,10 +92,8 @@ static uint64_t write_telemetry(struct export *export, struct offline_disk *disk
     if (export->format->write_header)
         export->format->write_header(export->out);
     damage = store_walk_telemetry(disk->store, export_record, export);
-    export->left_out += export->payload_size > 0;
-    if (export->left_out > 0 && !ferror(export->out))
-        tool_complain("keelmq: warning: left out %" PRIu64 " incomplete record%s.", export->left_out,
-                      plural(export->left_out));
+    if (!ferror(export->out))
+        record_end_parts(&export->parts);
     return damage;
 }
 
@@ -178,7 +131,7 @@ static bool export_database(struct tool *tool, struct offline_disk *disk, const 
 
 enum exit_code disk_export_run(struct tool *tool)
 {
-    struct export export = {tool, chosen_format(tool), INT64_MIN, INT64_MAX, .out = stdout};
+    struct export export = {tool, chosen_format(tool), .out = stdout};
     enum exit_code code = parse_flags(tool, &export);
     struct offline_disk disk;
     struct draft draft;

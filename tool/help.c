@@ -3,6 +3,7 @@
 #include "tool/command.h"
 
 #define COMMAND_COLUMN 24
+#define ADMIN_COLUMN   32
 #define FLAG_COLUMN    29
 
 bool command_is_in_group(const struct command *command, const char *group)
@@ -20,9 +21,15 @@ void command_print_list(const char *group)
     printf("KeelMQ is an MQTT broker that is its own operating system.\n\n"
            "Usage: keelmq COMMAND [FLAGS]\n\n");
     for (const struct command *command = commands; command < commands + command_count; command++) {
-        if (!group || command_is_in_group(command, group))
-            print_beside(printf("  %s %s", command->name, command->operand ?: ""), COMMAND_COLUMN, command->summary);
+        bool is_admin = command_is_in_group(command, "admin");
+
+        if (group ? command_is_in_group(command, group) : !is_admin)
+            print_beside(printf("  %s %s", command->name, command->operand ?: ""),
+                         is_admin ? ADMIN_COLUMN : COMMAND_COLUMN, command->summary);
     }
+    if (!group)
+        print_beside(printf("  admin COMMAND"), COMMAND_COLUMN,
+                     "Operate a running broker; `keelmq admin --help` lists how");
     printf("\n`keelmq COMMAND --help` lists a command's flags, and `keelmq --version` prints the release.\n"
            "Exit codes: 0 done, 1 failed or refused, 2 wrong usage.\n");
 }

@@ -47,6 +47,61 @@ static bool is_group(const char *word)
     return false;
 }
 
+static const struct command *find_command(const char *name)
+{
+    for (const struct command *command = commands; command < commands + command_count; command++) {
+        if (strcmp(command->name, name) == 0)
+            return command;
+    }
+    return NULL;
+}
+
+/* How many words this flag and its value are, for any command of the group. 0 if it is none of theirs. */
+static size_t count_flag_words(const char *group, const char *word)
+{
+    struct bytes name = BYTES(word, strcspn(word, "="));
+
+    for (const struct command *command = commands; command < commands + command_count; command++) {
+        for (enum flag_id id = 0; id < FLAG_COUNT && command_is_in_group(command, group); id++) {
+            if ((command->flags & FLAG_BIT(id)) && bytes_equal(name, bytes_from_string(flags[id].name)))
+                return flags[id].value && word[name.size] != '=' ? 2 : 1;
+        }
+    }
+    return 0;
+}
+
+/* The next word that is not a flag: `admin --dir DIR status` is `admin status --dir DIR`. NULL if there is none. */
+static const char **find_name_word(const char *group, struct words words)
+{
+    size_t at = 0;
+
+    while (at < words.count && count_flag_words(group, words.items[at]) > 0)
+        at += count_flag_words(group, words.items[at]);
+    return at < words.count ? &words.items[at] : NULL;
+}
+
+static const char *take_name_word(struct words *words, const char **place)
+{
+    const char *word = place ? *place : NULL;
+
+    if (place) {
+        memmove(words->items + 1, words->items, (size_t)(place - words->items) * sizeof *place);
+        take_word(words);
+    }
+    return word;
+}
+
+/* `admin log level` is another command than `admin log`. */
+static const struct command *find_longest(struct tool *tool, const char *group, const char *name, struct words *words)
+{
+    const char **next = group ? find_name_word(group, *words) : NULL;
+    const struct command *longer = next ? find_command(tool_format(tool, "%s %s", name, *next)) : NULL;
+
+    if (longer)
+        take_name_word(words, next);
+    return longer ?: find_command(name);
+}
+
 /* Sets the invocation's command, unless the words only ask for help. */
 static enum exit_code parse_command(struct tool *tool, struct words *words, bool wants_help)
 {
@@ -55,20 +110,18 @@ static enum exit_code parse_command(struct tool *tool, struct words *words, bool
     struct suggestion best = {0};
 
     if (group)
-        name = take_word(words);
+        name = take_name_word(words, find_name_word(group, *words));
     if (!name || is_help(name)) {
         command_print_list(group);
         return name || wants_help ? EXIT_DONE : EXIT_USAGE;
     }
     if (group)
         name = tool_format(tool, "%s %s", group, name);
-    for (const struct command *command = commands; command < commands + command_count; command++) {
-        if (strcmp(command->name, name) == 0) {
-            tool->invocation.command = command;
-            return EXIT_DONE;
-        }
+    tool->invocation.command = find_longest(tool, group, name, words);
+    if (tool->invocation.command)
+        return EXIT_DONE;
+    for (const struct command *command = commands; command < commands + command_count; command++)
         consider(&best, bytes_from_string(name), command->name);
-    }
     return command_misused(tool, "there is no command `%s`.%s", name, suggest(tool, best));
 }
 
@@ -124,10 +177,14 @@ static enum exit_code parse_flag(struct tool *tool, const char *word, struct wor
 static enum exit_code parse_operand(struct tool *tool, const char *word)
 {
     struct invocation *invocation = &tool->invocation;
+    const char *wanted = invocation->command->operand;
 
-    if (invocation->operand || !invocation->command->operand)
+    if (!wanted || (invocation->operand && !strstr(wanted, "...")))
         return command_misused(tool, "`%s` is one word too many.", word);
-    invocation->operand = word;
+    if (*word == '\0' && (invocation->operand || wanted[0] == '['))
+        return command_misused(tool, "a word is empty.");
+    invocation->operand = invocation->operand ?: word;
+    invocation->operands.items[invocation->operands.count++] = word;
     return EXIT_DONE;
 }
 
@@ -144,7 +201,8 @@ static enum exit_code check_complete(struct tool *tool)
 {
     const struct command *command = tool->invocation.command;
 
-    if (command->operand && !has_stand_in(tool) && (!tool->invocation.operand || *tool->invocation.operand == '\0'))
+    if (command->operand && command->operand[0] != '[' && !has_stand_in(tool) &&
+        (!tool->invocation.operand || *tool->invocation.operand == '\0'))
         return command_misused(tool, "%s needs its %s.", command->name, command->operand);
     for (enum flag_id id = 0; id < FLAG_COUNT; id++) {
         if ((command->required_flags & FLAG_BIT(id)) && !tool_has_flag(tool, id))
@@ -162,6 +220,7 @@ static enum exit_code parse_arguments(struct tool *tool, struct words words, boo
 
     for (enum flag_id id = 0; id < FLAG_COUNT; id++)
         tool->invocation.values[id].items = tool_alloc(tool, words.count, sizeof *words.items);
+    tool->invocation.operands.items = tool_alloc(tool, words.count, sizeof *words.items);
 
     while (code == EXIT_DONE && !*wants_help && words.count > 0) {
         const char *word = take_word(&words);

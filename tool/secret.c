@@ -6,6 +6,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "crypto/password.h"
 #include "image/encoding.h"
 #include "tool/files.h"
 
@@ -78,6 +79,29 @@ const char *secret_read(struct tool *tool, const char *prompt)
         return NULL;
     }
     return tool_format(tool, "%.*s", BYTES_ARG(first_line(writer_bytes(&line))));
+}
+
+static bool read_and_hash_password(struct tool *tool, struct writer *hash)
+{
+    const char *password = secret_read(tool, "Password: ");
+    const char *repeated;
+
+    if (!password)
+        return false;
+    if (*password == '\0')
+        return tool_refuse("Type one, or send it as a line on standard input.", "the password is empty.");
+    repeated = secret_can_prompt() ? secret_read(tool, "Password again: ") : password;
+    if (!repeated || strcmp(password, repeated) != 0)
+        return tool_refuse("Nothing was changed. Try again.", "the two passwords differ.");
+    return password_hash(hash, bytes_from_string(password), PASSWORD_ITERATIONS, &tool->system.random) ||
+           tool_refuse("Free some memory, and try again.", "cannot hash the password.");
+}
+
+const char *secret_read_and_hash_password(struct tool *tool)
+{
+    struct writer hash = writer_of(tool_alloc(tool, SECRET_HASH_MAX, 1), SECRET_HASH_MAX);
+
+    return read_and_hash_password(tool, &hash) ? writer_string(&hash) : NULL;
 }
 
 const char *secret_passphrase(struct tool *tool, const char *path)

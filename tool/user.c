@@ -8,15 +8,13 @@
 
 #include "base/text.h"
 #include "base/utf8.h"
-#include "crypto/password.h"
 #include "image/encoding.h"
 #include "image/toml.h"
 #include "tool/files.h"
 #include "tool/load.h"
 #include "tool/secret.h"
 
-#define HASH_TEXT_MAX 256
-#define ENTRY_MAX     (2 * IDENTITY_NAME_MAX + HASH_TEXT_MAX + 128)
+#define ENTRY_MAX (2 * IDENTITY_NAME_MAX + SECRET_HASH_MAX + 128)
 
 /* The name becomes one level of the login's topics. */
 static bool is_user_name(struct bytes name)
@@ -60,22 +58,6 @@ static bool read_configuration(struct tool *tool, struct new_file *file, struct 
     return true;
 }
 
-static bool read_and_hash_password(struct tool *tool, struct writer *hash)
-{
-    const char *password = secret_read(tool, "Password: ");
-    const char *repeated;
-
-    if (!password)
-        return false;
-    if (*password == '\0')
-        return tool_refuse("Type one, or send it as a line on standard input.", "the password is empty.");
-    repeated = secret_can_prompt() ? secret_read(tool, "Password again: ") : password;
-    if (!repeated || strcmp(password, repeated) != 0)
-        return tool_refuse("Nothing was changed. Try again.", "the two passwords differ.");
-    return password_hash(hash, bytes_from_string(password), PASSWORD_ITERATIONS, &tool->system.random) ||
-           tool_refuse("Free some memory, and try again.", "cannot hash the password.");
-}
-
 static struct bytes with_entry(struct tool *tool, struct bytes text, struct bytes name, struct bytes hash)
 {
     const char *end = text_find(text, BYTES_OF("\r\n")) < text.size ? "\r\n" : "\n";
@@ -116,7 +98,7 @@ enum exit_code user_add_run(struct tool *tool)
     const char *name = tool->invocation.operand;
     const char *folder = tool_flag(tool, FLAG_DIR, ".");
     struct new_file file = {.path = files_join(tool, folder, CONFIGURATION_FILE)};
-    struct writer hash = writer_of(tool_alloc(tool, HASH_TEXT_MAX, 1), HASH_TEXT_MAX);
+    const char *hash;
 
     if (!is_user_name(bytes_from_string(name)))
         return command_misused(tool,
@@ -125,8 +107,8 @@ enum exit_code user_add_run(struct tool *tool)
                                name, IDENTITY_NAME_MAX);
 
     /* The file is also read first, so that nobody types a password in vain. */
-    if (!read_configuration(tool, &file, bytes_from_string(name)) || !read_and_hash_password(tool, &hash) ||
-        !append_user(tool, folder, &file, bytes_from_string(name), writer_bytes(&hash)))
+    hash = read_configuration(tool, &file, bytes_from_string(name)) ? secret_read_and_hash_password(tool) : NULL;
+    if (!hash || !append_user(tool, folder, &file, bytes_from_string(name), bytes_from_string(hash)))
         return EXIT_FAILED;
 
     printf("Added %s to %s. By default this login has the topics users/%s/#\n", name, file.path, name);

@@ -36,6 +36,7 @@ struct request {
     struct admin *admin;
     struct caller caller;
     struct bytes operator_name;
+    struct endpoint peer;
     bool is_from_console;
 
     /* As they came. The id is empty from the console. */
@@ -62,11 +63,14 @@ struct request {
     struct instant step_due;
     void (*step_when_stored)(struct request *request); /* NULL unless it waits for the ticket */
     uint64_t ticket;
+    bool is_signed;
+    uint64_t audit_ticket; /* of a change that the audit log has as begun */
     size_t size;
     uint8_t memory[];
 };
 
-/* Closes the result, and sends it. */
+/* Closes the result, and sends it. That of a change first waits for its entry in the audit log, so what must follow
+ * the result belongs in `release`. */
 void request_finish(struct request *request);
 void request_finish_with(struct request *request, struct bytes attachment);
 

@@ -9,6 +9,10 @@ extern const struct command client_list_commands[];
 extern const struct command eviction_commands[];
 extern const struct command retained_commands[];
 extern const struct command refusal_commands[];
+extern const struct command history_commands[];
+extern const struct command backup_commands[];
+extern const struct command audit_commands[];
+extern const struct command guard_commands[];
 
 /* Takes the longest name that the line starts with off it. NULL if there is none. */
 const struct command *commands_find(struct bytes *line);

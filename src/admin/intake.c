@@ -130,6 +130,7 @@ void intake_take(struct admin *admin, const struct desk_command *command)
         .admin = admin,
         .caller = command->caller,
         .operator_name = command->operator_name,
+        .peer = command->peer,
         .is_from_console = command->is_from_console,
     };
     char message_memory[JSON_FORMAT_MAX];

@@ -1,6 +1,7 @@
 #include "admin/command.h"
 #include "admin/console.h"
 #include "admin/guard.h"
+#include "base/json_reader.h"
 #include "base/text.h"
 #include "broker/survey.h"
 
@@ -57,7 +58,7 @@ void request_refuse(struct request *request, const char *code, const char *messa
 
     request->admin->commands_failed++;
     log_failure(request, message);
-    guard_record(request, code);
+    audit_record(request, code, message);
     if (request->is_from_console) {
         console_show_failure(request->admin, code, message);
         return;
@@ -110,23 +111,63 @@ static bool send_result(struct request *request)
     return true;
 }
 
-void request_finish_with(struct request *request, struct bytes attachment)
+static void deliver(struct request *request)
 {
     struct admin *admin = request->admin;
 
+    if (!send_result(request)) {
+        request_fail(request, "too_large", "it has run, but its result of %zu bytes is above your Maximum Packet Size",
+                     request->out.size);
+        return;
+    }
+    admin->commands_done++;
+    if (request->changes)
+        log_info(admin->env->log, "admin: cert:%.*s ran %s", BYTES_ARG(request->operator_name), request->command->name);
+    else
+        audit_record(request, "ok", "");
+    request_free(request);
+}
+
+static void give_up_on_entry(struct request *request)
+{
+    request_fail(request, "store", "it has run, but the disk has not taken its entry in the audit log");
+}
+
+static void take_entry_receipt(struct store_call *call, enum call_result result, struct bytes reply)
+{
+    (void)reply;
+    (result == CALL_OK ? deliver : give_up_on_entry)(CONTAINER_OF(call, struct request, call));
+}
+
+/* The result of a change leaves only once the audit log has it. */
+static void enter_and_deliver(struct request *request)
+{
+    uint8_t memory[JSON_FORMAT_MAX];
+    struct writer message = writer_of(memory, sizeof memory);
+    struct json document;
+
+    if (json_parse_start(writer_bytes(&request->out), &document, NULL))
+        (void)json_read_string(json_member(json_member(document, "result"), "message"), &message);
+    store_call_cancel(&request->call);
+    request->call.done = take_entry_receipt;
+    if (audit_conclude(request, writer_bytes(&message)))
+        request_continue_at(request, give_up_on_entry, instant_plus_s(request->admin->env->now, STORE_PATIENCE_S));
+    else
+        give_up_on_entry(request);
+}
+
+void request_finish_with(struct request *request, struct bytes attachment)
+{
     json_end_object(&request->out);
     json_end_object(&request->out);
     if (request->out.failed) {
         request_fail(request, "too_large", "it has run, but its result is above %zu KiB", RESULT_MAX_BYTES / KIB);
     } else if (attachment.size > 0 && !attach(request, attachment)) {
         request_fail(request, "no_memory", "it has run, but there is no memory for its result");
-    } else if (!send_result(request)) {
-        request_fail(request, "too_large", "it has run, but its result of %zu bytes is above your Maximum Packet Size",
-                     request->out.size);
+    } else if (request->audit_ticket != 0) {
+        enter_and_deliver(request);
     } else {
-        admin->commands_done++;
-        guard_record(request, NULL);
-        request_free(request);
+        deliver(request);
     }
 }
 
@@ -262,4 +303,5 @@ void requests_clear(struct admin *admin)
 {
     LIST_FOR_EACH_SAFE (link, &admin->requests)
         request_free(request_of(link));
+    audit_clear(admin);
 }

@@ -1,7 +1,8 @@
 /* The state of administration, for the files of this folder.
  *
  *     intake      a PUBLISH becomes a request, or is refused
- *     guard       the signature, and the audit log
+ *     guard       the signature of a change
+ *     audit       every command is written down
  *     request     a request's life, and its result
  *     commands    the table; each family of commands has a file
  *
@@ -11,8 +12,10 @@
 #pragma once
 
 #include "admin/admin.h"
+#include "admin/audit.h"
 #include "admin/metrics.h"
 #include "admin/retained_commands.h"
+#include "admin/signature.h"
 #include "broker/desk.h"
 
 #define ALLOWANCE_COUNT 32
@@ -32,6 +35,8 @@ struct admin {
     uint64_t commands_done;
     uint64_t commands_failed;
 
+    struct command_lock lock;
+    struct audit_office audit;
     struct census_office census;
     struct metrics metrics;
     struct parked_scans parked_scans;

@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include "base/writer.h"
+#include "admin/line.h"
 
-#define WORDS_MAX        256
 #define WORD_OPTIONS_MAX 8
 
 /* How much of a word a message repeats. */
@@ -32,6 +31,3 @@ MUST_USE bool words_parse(struct bytes line, const char *usage, struct writer *r
 
 /* `value` may be NULL. */
 bool words_find_option(const struct words *words, const char *name, struct bytes *value);
-
-/* For those who write a line: one word, in quotes if it needs them to be read back, and never as an option. */
-void words_write(struct writer *out, struct bytes word);

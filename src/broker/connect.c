@@ -263,6 +263,7 @@ static bool admit(struct broker *broker, struct client *client, const struct req
     session_attach(broker, session, client, request->expiry_s, departure);
     client->session = session;
     client->accepted = true;
+    desk_note_arrival(broker, client, &arrival->peer);
 
     if (broker->journal)
         devices_note_seen(broker, session);

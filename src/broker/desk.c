@@ -23,6 +23,31 @@ static struct client *client_of(const struct broker *broker, struct caller calle
     return client->session->role == ROLE_OPERATOR ? client : NULL;
 }
 
+void desk_note_arrival(struct broker *broker, const struct client *client, const struct endpoint *peer)
+{
+    struct caller caller = caller_of(client);
+
+    for (size_t i = 0; broker->desk && client->session->role == ROLE_OPERATOR && i < DESK_SEATS; i++) {
+        struct desk_seat *seat = &broker->desk_seats[i];
+        const struct client *sitter = seat->peer.port != 0 ? client_of(broker, seat->caller) : NULL;
+
+        if (!sitter || sitter == client) {
+            *seat = (struct desk_seat){caller, *peer};
+            return;
+        }
+    }
+}
+
+static struct endpoint peer_of(const struct broker *broker, struct caller caller)
+{
+    for (const struct desk_seat *seat = broker->desk_seats; seat < broker->desk_seats + DESK_SEATS; seat++) {
+        if (seat->caller.edge == caller.edge && seat->caller.handle.slot == caller.handle.slot &&
+            seat->caller.handle.generation == caller.handle.generation)
+            return seat->peer;
+    }
+    return (struct endpoint){0};
+}
+
 /* False if the packet is too large for the client. Without memory for it, the client is ended, as for any reply. */
 static bool send(struct broker *broker, struct client *client, struct bytes topic, struct bytes payload,
                  struct mqtt_envelope envelope)
@@ -141,6 +166,7 @@ bool desk_take_publish(struct broker *broker, struct client *client, const struc
     struct desk_command command = {
         .caller = caller_of(client),
         .operator_name = session_who(client->session).identity.name,
+        .peer = peer_of(broker, caller_of(client)),
         .payload = publish->payload,
         .is_from_console = bytes_equal(publish->topic, BYTES_OF(DESK_CONSOLE_TOPIC)),
         .objection = objection_to(client, publish),

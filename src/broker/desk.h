@@ -10,16 +10,26 @@
 #define DESK_REQUEST_TOPIC "$SYS/admin/request"
 #define DESK_CONSOLE_TOPIC "$SYS/console/in"
 
+/* With more operators connected than this, the commands of the later ones come from no address. */
+#define DESK_SEATS 64
+
 /* An operator's connection. It may be kept for any time: once the connection has gone, it names nobody. */
 struct caller {
     struct handle handle;
     unsigned edge;
 };
 
+/* Where an operator is connected from. The broker keeps no other client's address. */
+struct desk_seat {
+    struct caller caller;
+    struct endpoint peer;
+};
+
 /* A PUBLISH to one of the two topics. It reaches no subscriber. */
 struct desk_command {
     struct caller caller;
     struct bytes operator_name;
+    struct endpoint peer;
     struct bytes payload;
     bool is_from_console;
     const char *objection; /* why it must not be obeyed, or NULL */
@@ -59,6 +69,8 @@ bool desk_publish(struct broker *broker, struct bytes topic, struct bytes payloa
 /* The rest is for the files of this folder. */
 
 struct client;
+
+void desk_note_arrival(struct broker *broker, const struct client *client, const struct endpoint *peer);
 
 bool desk_has_topic(const struct broker *broker, struct bytes topic);
 

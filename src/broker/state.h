@@ -16,6 +16,7 @@
 #include "base/table.h"
 #include "base/timer.h"
 #include "broker/broker.h"
+#include "broker/desk.h"
 #include "broker/roster.h"
 
 /* Effort is counted in packets, deliveries and steps of a scan. After this much, a note or a turn
@@ -72,6 +73,7 @@ struct broker {
     struct targets *targets; /* of the message that is being routed */
     struct journal *journal; /* NULL without a disk */
     struct desk *desk;       /* may be NULL */
+    struct desk_seat desk_seats[DESK_SEATS];
 
     struct table sessions;
     struct table_link *discarded_sessions; /* still being freed */

@@ -31,16 +31,20 @@ static bool load(struct store *store)
     return log->is_loaded;
 }
 
-static bool append(struct store *store, struct audit_entry entry, uint64_t ticket)
+static bool append(struct store *store, struct bytes entries, uint64_t ticket)
 {
     struct audit_ring *rings = store->audit.rings;
-    struct audit_ring *ring = &rings[entry.is_change ? AUDIT_OF_CHANGES : AUDIT_OF_THE_REST];
+    struct reader in = reader_of(entries);
+    struct audit_entry first;
+    bool parsed = audit_entry_read(&in, &first);
+    struct audit_ring *ring = &rings[first.is_change ? AUDIT_OF_CHANGES : AUDIT_OF_THE_REST];
+    uint64_t number;
 
+    ASSERT(parsed);
     if (!load(store))
         return false;
-    if (entry.number == 0)
-        entry.number = MAX(rings[AUDIT_OF_CHANGES].last_number, rings[AUDIT_OF_THE_REST].last_number) + 1;
-    if (!audit_ring_append(ring, entry, ticket != 0 && ticket == ring->last_ticket))
+    number = first.number ?: MAX(rings[AUDIT_OF_CHANGES].last_number, rings[AUDIT_OF_THE_REST].last_number) + 1;
+    if (!audit_ring_append(ring, entries, number, ticket != 0 && ticket == ring->last_ticket))
         return false;
     ring->last_ticket = ticket;
     return true;
@@ -48,18 +52,18 @@ static bool append(struct store *store, struct audit_entry entry, uint64_t ticke
 
 enum call_result audit_answer_append(struct store *store, struct bytes request, struct writer *reply)
 {
-    struct reader in = reader_of(request);
-    uint64_t ticket = read_le64(&in);
-    struct audit_entry entry;
-    bool parsed = audit_entry_read(&in, &entry);
+    uint64_t ticket = load_le64(request.data);
 
-    ASSERT(parsed);
-    return append(store, entry, ticket) ? CALL_OK : requests_fail(store, reply);
+    return append(store, bytes_after(request, sizeof ticket), ticket) ? CALL_OK : requests_fail(store, reply);
 }
 
 bool store_append_audit(struct store *store, const struct audit_entry *entry, struct writer *error)
 {
-    if (append(store, *entry, 0))
+    uint8_t room[AUDIT_ENTRY_MAX];
+    struct writer encoded = writer_of(room, sizeof room);
+
+    audit_entry_write(&encoded, entry);
+    if (append(store, writer_bytes(&encoded), 0))
         return true;
     volume_explain(&store->volume, error);
     return false;

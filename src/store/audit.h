@@ -34,8 +34,9 @@ void audit_entry_write(struct writer *out, const struct audit_entry *entry);
 MUST_USE bool audit_entry_read(struct reader *in, struct audit_entry *out);
 void audit_entry_json(struct writer *out, const struct audit_entry *entry);
 
-/* CALL_AUDIT_APPEND takes a 64-bit ticket and an entry, and replies once that is durable. If the newest entry of its
- * ring came with the same ticket, and that is not 0, it is replaced: so a command's outcome follows its beginning. */
+/* CALL_AUDIT_APPEND takes a 64-bit ticket and entries of one ring, and replies once they are durable. A ticket other
+ * than 0 goes with one entry. If the ring's newest came with the same, it is replaced: so a command's outcome takes the
+ * place of its beginning. */
 enum call_result audit_answer_append(struct store *store, struct bytes request, struct writer *reply);
 
 /* CALL_AUDIT_READ takes a 64-bit number, and gives the first entries after that. None means the end. */

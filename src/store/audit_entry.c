@@ -57,7 +57,7 @@ void audit_entry_json(struct writer *out, const struct audit_entry *entry)
     json_unsigned(out, "number", entry->number);
     json_date(out, "time", entry->unix_time_s);
     json_bytes(out, "operator", entry->operator_name);
-    json_string(out, "address", endpoint_text(&entry->peer).text);
+    json_string(out, "address", entry->peer.port != 0 ? endpoint_text(&entry->peer).text : NULL);
     json_bool(out, "console", entry->is_from_console);
     json_bool(out, "signed", entry->is_signed);
     json_bool(out, "change", entry->is_change);

@@ -199,20 +199,41 @@ static bool put_entry(const struct audit_ring *ring, struct page *page, uint32_t
     return true;
 }
 
-bool audit_ring_append(struct audit_ring *ring, struct audit_entry entry, bool replaces)
+/* Where the next version of the newest page goes, or the first of a new one. */
+static uint32_t next_slot(const struct audit_ring *ring, const struct page *page)
+{
+    return slot_of(ring, page->header.page + (page->header.version > 0 && !ring->newest_is_abroad));
+}
+
+static bool turn_page(struct audit_ring *ring, struct page *page, bool has_changed)
+{
+    if (has_changed && !write_slot(ring, next_slot(ring, page), page))
+        return false;
+    if (ring->newest_is_abroad && !write_slot(ring, next_slot(ring, page), page))
+        return false;
+    *page = (struct page){.header.page = ring->page_count, .entries = page->entries};
+    return true;
+}
+
+bool audit_ring_append(struct audit_ring *ring, struct bytes entries, uint64_t number, bool replaces)
 {
     uint8_t *block = ring->volume->scratch;
     struct page page;
     enum finding finding = ring->page_count > 0 ? read_page(ring, ring->page_count - 1, block, &page) : PAGE_ABSENT;
+    struct reader in = reader_of(entries);
+    struct audit_entry entry;
 
     if (finding == PAGE_UNREADABLE)
         return false;
-    if (finding == PAGE_SOUND && put_entry(ring, &page, replaces ? page.last_offset : page.header.size, entry))
-        return write_slot(ring, slot_of(ring, page.header.page + !ring->newest_is_abroad), &page);
-    if (finding == PAGE_SOUND && ring->newest_is_abroad && !write_slot(ring, slot_of(ring, page.header.page), &page))
-        return false;
-    page = (struct page){.header.page = ring->page_count, .entries = block + sizeof page.header};
-    return put_entry(ring, &page, 0, entry) && write_slot(ring, slot_of(ring, page.header.page), &page);
+    if (finding == PAGE_ABSENT)
+        page = (struct page){.header.page = ring->page_count, .entries = block + sizeof page.header};
+    for (bool has_changed = false; audit_entry_read(&in, &entry); has_changed = true) {
+        entry.number = number++;
+        if (!put_entry(ring, &page, replaces && !has_changed ? page.last_offset : page.header.size, entry) &&
+            !(turn_page(ring, &page, has_changed) && put_entry(ring, &page, 0, entry)))
+            return false;
+    }
+    return write_slot(ring, next_slot(ring, &page), &page);
 }
 
 bool audit_ring_read_after(struct audit_ring *ring, uint64_t number, uint8_t *block, struct reader *entries)

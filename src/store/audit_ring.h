@@ -25,8 +25,9 @@ struct audit_ring {
 /* Finds the newest page, and reports those that are missing as damage. */
 MUST_USE bool audit_ring_load(struct audit_ring *ring);
 
-/* Durably. With `replaces`, it takes the place and the number of the newest entry, if it fits there. */
-MUST_USE bool audit_ring_append(struct audit_ring *ring, struct audit_entry entry, bool replaces);
+/* Durably. `entries` are encoded, and are numbered from `number` on. With `replaces`, the first takes the place and the
+ * number of the newest, if it fits there. */
+MUST_USE bool audit_ring_append(struct audit_ring *ring, struct bytes entries, uint64_t number, bool replaces);
 
 /* Reads into `block` the first sound page that has an entry above `number`. Gives its entries, or none at the end. */
 MUST_USE bool audit_ring_read_after(struct audit_ring *ring, uint64_t number, uint8_t *block, struct reader *entries);

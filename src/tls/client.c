@@ -21,6 +21,7 @@ struct tls_client {
     struct tls_core *core;
     SSL_CTX *context;
     BIO_METHOD *transport;
+    bool ignores_dates;
     bool name_is_address;
     char name[NAME_MAX_SIZE + 1];
 };
@@ -107,7 +108,10 @@ static int on_certificate(X509_STORE_CTX *path, void *argument)
     const struct tls_client *client = argument;
     const SSL *ssl = X509_STORE_CTX_get_ex_data(path, SSL_get_ex_data_X509_STORE_CTX_idx());
 
-    X509_STORE_CTX_set_time(path, 0, (time_t)client->core->env->unix_time_s);
+    if (!client->ignores_dates)
+        X509_STORE_CTX_set_time(path, 0, (time_t)client->core->env->unix_time_s);
+    else
+        X509_STORE_CTX_set_flags(path, X509_V_FLAG_NO_CHECK_TIME);
     if (X509_verify_cert(path) == 1)
         return 1;
     explain_path(tls_handshake_of(ssl), client, path);
@@ -205,6 +209,7 @@ struct tls_client *tls_client_create(struct tls_core *core, const struct tls_cli
         return NULL;
     }
     client->core = core;
+    client->ignores_dates = settings->ignores_dates;
     ERR_clear_error();
     failed = set_up(client, settings);
     if (!failed)

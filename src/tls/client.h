@@ -18,6 +18,7 @@ struct tls_client_settings {
     struct tls_credential credential; /* optional */
     bool allow_tls12;
     bool refuse_tls13;
+    bool ignores_dates; /* of the server's chain */
     const char *groups; /* such as "X25519:P-256". NULL offers ML-KEM first. */
 };
 

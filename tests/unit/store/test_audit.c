@@ -153,6 +153,26 @@ TEST(a_cut_at_any_write_keeps_all_that_was_acknowledged)
     end();
 }
 
+TEST(entries_that_come_together_share_their_writes)
+{
+    static uint8_t room[64 * KIB];
+    struct writer out = writer_of(room, sizeof room);
+    uint64_t flushes;
+
+    begin(4096);
+    append(false, 0, "ok", 10);
+    write_le64(&out, 0);
+    for (int i = 0; i < 100; i++)
+        audit_entry_write(&out, &(struct audit_entry){.command = bed_pattern(100, 100)});
+    flushes = model.flushes;
+    assert_int_equal(bed_call(&bed, CALL_AUDIT_APPEND, writer_bytes(&out)), CALL_OK);
+    assert_int_equal(model.flushes - flushes, 5);
+    model_disk_cut_power(&model, 0);
+    require(bed_boot(&bed));
+    assert_int_equal(read_live().count, 101);
+    end();
+}
+
 TEST(old_bytes_are_no_entries_and_damage_costs_only_its_page)
 {
     struct found found = {0};
