@@ -28,10 +28,10 @@ struct watchdog {
 
 static struct watchdog watchdogs[MAX_CORES];
 
-void watchdog_start(struct env *env, uint32_t limit_ms)
+void watchdog_start(struct env *env)
 {
     struct watchdog *watchdog = &watchdogs[core_index()];
-    uint64_t limit_us = (uint64_t)limit_ms * US_PER_MS;
+    uint64_t limit_us = (uint64_t)env->watch->limit_ms * US_PER_MS;
 
     watchdog->env = env;
     watchdog->tick_us = limit_us / TICKS_PER_LIMIT;

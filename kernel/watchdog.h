@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "base/env.h"
+#include "base/watch.h"
 
-/* On the core whose env this is. */
-void watchdog_start(struct env *env, uint32_t limit_ms);
+/* On the core whose env this is, once it has its watch. */
+void watchdog_start(struct env *env);
 
 /* Before each turn, once the env's clocks are set; and before each sleep. */
 void watchdog_begin_turn(void);

@@ -18,6 +18,7 @@ struct watch {
     bool (*judge)(struct watch *watch, enum handler handler);
     bool (*has_listened)(struct watch *watch, struct instant since);
     bool (*misses_a_core)(struct watch *watch);
+    uint32_t limit_ms;
 };
 
 /* Charges the handler that has just returned with all since the last call. True if its connection must end. */

@@ -188,7 +188,7 @@ void watch_init(struct node_core *core)
 {
     struct core_watch *watch = &core->watch;
 
-    watch->watch = (struct watch){judge, has_listened, misses_a_core};
+    watch->watch = (struct watch){judge, has_listened, misses_a_core, core->node->config->watchdog.limit_ms};
     watch->turn_due = NEVER;
     watch->hearing.begun = NEVER;
     watch->check.begun = NEVER;

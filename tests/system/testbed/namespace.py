@@ -12,7 +12,7 @@ SYSTEM_PATH = f"PATH={os.environ['PATH']}:/usr/sbin:/sbin"
 
 # A socket stays in the namespace in which it was made, whoever holds it.
 MAKE_SOCKET = """import socket, sys
-made = socket.socket(int(sys.argv[1]))
+made = socket.socket(*map(int, sys.argv[1:]))
 socket.send_fds(socket.socket(fileno=0), [b"."], [made.fileno()])"""
 
 
@@ -52,9 +52,9 @@ class Namespace:
     def sysctl(self, name: str, value: int) -> None:
         self.run("tee", f"/proc/sys/net/{name}", text=str(value))
 
-    def socket(self, family: int = socket.AF_INET) -> socket.socket:
+    def socket(self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM) -> socket.socket:
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            subprocess.run([*self.prefix, sys.executable, "-IS", "-c", MAKE_SOCKET, str(int(family))],
+            subprocess.run([*self.prefix, sys.executable, "-IS", "-c", MAKE_SOCKET, f"{family:d}", f"{kind:d}"],
                            stdin=theirs.fileno(), check=True, timeout=COMMAND_TIMEOUT_S)
             return socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])

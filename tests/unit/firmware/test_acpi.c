@@ -190,6 +190,63 @@ TEST(an_arm_machine_is_read)
     fake_memory_parse_damaged(&memory, parse);
 }
 
+static uint8_t *add_fadt_with(struct bytes aml)
+{
+    uint8_t *fadt;
+
+    begin();
+    bytes_copy(add_table("DSDT", 36 + aml.size) + 36, aml);
+    fadt = add_table("FACP", 276);
+    store_le64(fadt + 140, tables[0]);
+    return fadt;
+}
+
+TEST(a_pcs_power_is_read)
+{
+    /* A mention that is not the package comes first, and the package's length takes two bytes. */
+    uint8_t *fadt = add_fadt_with(BYTES_OF("_S5_\x12\x02\x01\x5c \x08_S5_\x12\x47\x00\x04\x0a\x07\x01\x00\x00"));
+
+    fadt[46] = 9;
+    store_le32(fadt + 56, 0x600);
+    store_le32(fadt + 64, 0x404);
+    fadt[172] = 1;
+    store_le64(fadt + 176, 0x604);
+    store_le32(fadt + 112, 1u << 10);
+    fadt[116] = 1;
+    store_le64(fadt + 120, 0xcf9);
+    fadt[128] = 0x0f;
+    finish(2);
+
+    assert_true(fake_memory_parse(&memory, parse, &machine));
+    assert_true(machine.power.has_off_type && machine.power.off_type[0] == 7 && machine.power.off_type[1] == 1);
+    assert_int_equal(machine.power.pm1_control[0], 0x604);
+    assert_true(machine.power.reset.is_port && machine.power.reset.address == 0xcf9);
+    assert_true(machine.power.button.kind == BUTTON_FIXED && machine.power.button.line.number == 9);
+    fake_memory_parse_damaged(&memory, parse);
+}
+
+TEST(hardware_reduced_power_is_read)
+{
+    uint8_t *fadt = add_fadt_with(BYTES_OF("ACPI0013\0\x89\x06\x00\x03\x01\x29\x00\x00\x00"
+                                           "\x5b\x80"
+                                           "EREG\x00\x0c\x00\x00\x08\x09\x0a\x04"
+                                           "\x93\x7b\x60\x0a\x02\x00\x0a\x02\x86PWRB\x0a\x80"));
+
+    store_le32(fadt + 64, 0x604); /* to be ignored */
+    store_le32(fadt + 112, 1u << 20);
+    store_le64(fadt + 248, 0xfea00200);
+    bytes_copy(add_table("SSDT", 36 + 10) + 36, BYTES_OF("_S5_\x12\x05\x01\x0b\x05\x03"));
+    finish(2);
+
+    assert_true(fake_memory_parse(&memory, parse, &machine));
+    assert_true(machine.power.has_off_type && machine.power.off_type[0] == 5 && machine.power.off_type[1] == 3);
+    assert_true(machine.power.pm1_control[0] == 0 && machine.power.sleep_control.address == 0xfea00200);
+    assert_int_equal(machine.power.button.kind, BUTTON_GED);
+    assert_int_equal(machine.power.button.address, 0x9080000);
+    assert_true(machine.power.button.mask == 2 && machine.power.button.line.number == 0x29);
+    fake_memory_parse_damaged(&memory, parse);
+}
+
 TEST(what_does_not_fit_is_left_out)
 {
     begin();
