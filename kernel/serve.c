@@ -1,6 +1,7 @@
 /* Runs the node on every core: the kernel's side of the contract in node/node.h. */
 #include "kernel/serve.h"
 
+#include "base/built.h"
 #include "config/envelope.h"
 #include "kernel/chores.h"
 #include "kernel/clock.h"
@@ -17,8 +18,10 @@
 #include "kernel/libc/libc.h"
 #include "kernel/memory/pages.h"
 #include "kernel/memory/slab.h"
+#include "kernel/power.h"
 #include "kernel/randomness.h"
 #include "kernel/storage.h"
+#include "kernel/watchdog.h"
 #include "node/node.h"
 
 /* Sleeping and waking cost some tens of microseconds. A core polls through gaps that have lately been
@@ -36,8 +39,9 @@ struct station {
     struct randomness randomness;
     struct virtio_net_port port;
     struct node_core *node_core;
-    struct storage *storage; /* NULL unless the store runs here */
-    bool is_ready;           /* it came through the latest step of boot */
+    struct node *button_stops; /* NULL unless this core hears the power button */
+    struct storage *storage;   /* NULL unless the store runs here */
+    bool is_ready;             /* it came through the latest step of boot */
     unsigned poll_us;
 };
 
@@ -144,6 +148,31 @@ static void note_ready(struct node_platform *platform)
         storage_wake(storage);
 }
 
+static void end(struct node_platform *platform, enum node_ending ending, bool is_overdue)
+{
+    bool is_flushed = storage_stop(&CONTAINER_OF(platform, struct server, platform)->storage);
+
+    if (!is_flushed && !is_overdue)
+        return;
+    if (!is_flushed)
+        log_error(&console_log, "store: gave up waiting for the disk; what was acknowledged as durable is on it");
+    if (ending == NODE_REBOOT)
+        power_reset();
+    power_off();
+}
+
+static int64_t read_date(struct node_platform *platform, struct instant now)
+{
+    (void)platform;
+    return clock_unix_time_us(now);
+}
+
+static void step_date(struct node_platform *platform, int64_t step_us)
+{
+    (void)platform;
+    clock_step_date(step_us);
+}
+
 static void wake_broker(struct storage_loop *loop)
 {
     node_wake_broker(CONTAINER_OF(loop, struct server, storage_loop)->node);
@@ -230,6 +259,10 @@ static bool create_node(struct server *server, const struct config *config)
     clock_update(env);
     server->platform = (struct node_platform){.wake = wake,
                                               .wake_store = wake_store,
+                                              .end = end,
+                                              .date_us = read_date,
+                                              .step_date = step_date,
+                                              .built_unix_time_s = built_unix_time_s,
                                               .ready = note_ready,
                                               .signer = pinned_signer(server->boot),
                                               .accepts = edition_accepts,
@@ -245,6 +278,9 @@ static bool take_turn(struct station *station)
     bool worked;
 
     clock_update(&station->env);
+    watchdog_begin_turn();
+    if (station->button_stops && UNLIKELY(power_button_pressed()))
+        node_stop(station->button_stops, NODE_POWER_OFF, "the power button was pressed");
     randomness_keep_fresh(&station->randomness, &station->env);
     slab_heap_collect(&station->heap);
     console_poll();
@@ -286,8 +322,12 @@ static void wait_for_work(struct station *station)
 
 static void serve_for_ever(void *argument)
 {
-    struct station *station = &((struct server *)argument)->stations[core_index()];
+    struct server *server = argument;
+    struct station *station = &server->stations[core_index()];
 
+    watchdog_start(&station->env);
+    if (core_index() == 0 && power_button_listen())
+        station->button_stops = server->node;
     for (;;) {
         if (!take_turn(station))
             wait_for_work(station);
