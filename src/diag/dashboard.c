@@ -175,7 +175,7 @@ static void draw_head(const struct layout *layout)
     const struct diag_report *report = layout->report;
     struct panel strip = strip_of(layout, 0, layout->head_height);
     struct font large = font_for_height(2 * layout->font.height);
-    int y = (layout->head_height - large.height) / 2 + large.height / 16;
+    int y = (layout->head_height - large.height) / 2;
     int x = draw_text(layout->canvas, large, strip.x, y, BYTES_OF("KeelMQ"), COLOUR_TEAL);
 
     draw_text(layout->canvas, large, x + large.width, y, BYTES_OF("diagnostics"), COLOUR_TEXT);

@@ -292,6 +292,7 @@ bool diag_report_read(struct diag_report *report, struct bytes text, struct diag
     struct reading reading = {text, failure};
     struct bytes start = find_report(text);
     struct json object = {0};
+    struct json version;
     struct json_error error;
     uint64_t format;
 
@@ -303,11 +304,14 @@ bool diag_report_read(struct diag_report *report, struct bytes text, struct diag
                        "The report is one long line. Save the serial port's output to a file: a terminal may cut or "
                        "wrap it.");
     }
-    if (!json_read_unsigned(json_member(object, DIAG_JSON_KEY), FIGURE_MAX, &format)) {
+    version = json_member(object, DIAG_JSON_KEY);
+    if (version.type == JSON_MISSING) {
         DIAG_SET(failure->cause, "there is no diagnostics report in it");
         failure->remedy = "Boot Diagnostics and save the serial port's output, or the message at $SYS/diag/report.";
         return false;
     }
+    if (!json_read_unsigned(version, FIGURE_MAX, &format))
+        return mistyped(&reading, DIAG_JSON_KEY, version, "a whole number");
     if (format != DIAG_FORMAT) {
         DIAG_SET(failure->cause, "the report has format %llu, and this release reads format %d",
                  (unsigned long long)format, DIAG_FORMAT);

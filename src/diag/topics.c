@@ -103,7 +103,7 @@ void topic_handshakes(struct panel *panel, const struct diag_report *report)
 
         panel_pair(panel, handshake->group, COLOUR_TEXT, phrase("%s/s a core", phrase_count(per_s).text).text,
                    panel->accent);
-        panel_pair(panel, costs.text, COLOUR_DIM, "", 0);
+        panel_pair(panel, "", 0, costs.text, COLOUR_DIM);
     }
     show_primitives(panel, crypto);
 }

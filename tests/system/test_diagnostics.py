@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 
-from harness import BUILD, DEADLINE_S, GUESTS, Broker, Folder, Process, Target, keelmq
+from harness import BUILD, DEADLINE_S, Broker, Folder, Process, Target, keelmq
 from harness.monitor import Monitor
 from harness.screen import Screen
 
@@ -113,7 +113,8 @@ def check_measurements(report):
 def test_a_full_machine(arch, tmp_path):
     disks = {"gap": partitioned(16, [(1, 5), (8, 15)]), "blank": bytes(8 * MIB), "data": random.randbytes(4 * MIB)}
     devices = [*attach(tmp_path, "gap", disks["gap"], "virtio-blk-pci"), "-device", "virtio-scsi-pci",
-               *attach(tmp_path, "blank", disks["blank"], "scsi-hd"), *attach(tmp_path, "data", disks["data"], "scsi-hd"),
+               *attach(tmp_path, "blank", disks["blank"], "scsi-hd"),
+               *attach(tmp_path, "data", disks["data"], "scsi-hd"),
                "-netdev", "user,id=net,restrict=on",
                "-device", "virtio-net-pci,netdev=net,mac=52:54:00:ab:cd:ef,host_mtu=1460,romfile=,addr=9",
                "-device", "virtio-rng-pci", "-device", "virtio-gpu-pci", "-device", "virtio-keyboard-pci"]
@@ -125,7 +126,8 @@ def test_a_full_machine(arch, tmp_path):
         assert (report["architecture"], report["cpu"]["cores"]) == (arch, 2)
         assert "aes" in report["cpu"]["features"].split() and "QEMU" in report["cpu"]["model"]
         assert 127 * MIB <= report["memory"]["total_bytes"] <= 128 * MIB
-        assert [(nic["mac"], nic["link"], nic["mtu"]) for nic in report["network"]] == [("52:54:00:ab:cd:ef", "up", 1460)]
+        nic, = report["network"]
+        assert (nic["mac"], nic["link"], nic["mtu"]) == ("52:54:00:ab:cd:ef", "up", 1460)
         assert {"address": "00:09.0", "id": "1af4:1000", "kind": "virtio-net"} in report["pci"]
         assert report["entropy"]["sources"][0] == {"name": "virtio-rng", "credited_bits": 512, "problem": None}
         assert {disk["serial"]: disk["size_bytes"] for disk in report["disks"]} == {
@@ -160,11 +162,12 @@ def test_a_bare_machine(arch, machine, tmp_path):
     assert report["disks"] == report["network"] == [] and report["screen_width"] is None
     assert "WIPE" not in guest.output
     check_measurements(report)
-    keelmq("diag", "png", "-", "-o", tmp_path / "small.png", "--resolution", "640x480", input=json.dumps(report, indent=2))
+    keelmq("diag", "png", "-", "-o", tmp_path / "small.png", "--resolution", "640x480",
+           input=json.dumps(report, indent=2))
     assert read_png(tmp_path / "small.png")[:2] == (640, 480)
 
 
-@pytest.mark.parametrize("arch", [guest.arch for guest in GUESTS])
+@pytest.mark.parametrize("arch", MACHINES)
 def test_diag_serve(arch, tmp_path):
     folder = Folder(tmp_path / "fleet")
     arguments = ["--disk", tmp_path / "disk.raw", "--", "-append", "diag-serve"]

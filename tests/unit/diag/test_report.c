@@ -107,6 +107,7 @@ TEST(bad_reports_are_refused_with_place_and_cause)
         {"{\"other\" 1}", 1, 10, "a colon is missing"},
         {"log\n{\"keelmq_diagnostics\":1,\"cpu\":{", 2, 32, "ends too early"},
         {"{\"keelmq_diagnostics\":1,\"date\":\"20\r\n26\"}", 1, 35, "a line end"},
+        {"{\"keelmq_diagnostics\":\"1\"}", 1, 23, "must be a whole number"},
         {"{\"keelmq_diagnostics\":2}", 1, 1, "format 2"},
         {"{\"keelmq_diagnostics\":1,\n\"cpu\":{\"cores\":-1}}", 2, 16, "cores: this must be a whole number"},
         {"{\"keelmq_diagnostics\":1,\"pci\":[7]}", 1, 32, "pci: this must be an object"},
