@@ -22,6 +22,8 @@ enum flag_id {
     FLAG_CLIENT,
     FLAG_PLAIN,
     FLAG_OUTPUT,
+    FLAG_OUTPUT_FOLDER,
+    FLAG_ALLOW_FROM,
     FLAG_INPUT,
     FLAG_MARKDOWN,
     FLAG_JSON,
@@ -152,6 +154,7 @@ enum exit_code config_pack_run(struct tool *tool);
 enum exit_code config_verify_run(struct tool *tool);
 enum exit_code config_show_run(struct tool *tool);
 enum exit_code config_schema_run(struct tool *tool);
+enum exit_code config_import_mosquitto_run(struct tool *tool);
 enum exit_code disk_create_run(struct tool *tool);
 enum exit_code disk_info_run(struct tool *tool);
 enum exit_code disk_verify_run(struct tool *tool);
