@@ -16,6 +16,9 @@ struct admin_host {
     /* On each core in turn: adds what the node and the platform know there. */
     void (*count)(struct admin_host *host, const struct site *site, struct census *census);
 
+    /* Begins the orderly stop. */
+    void (*stop)(struct admin_host *host, bool reboots);
+
     struct errands errands;
     struct rulebook *rulebook;
     struct refusals refusals;

@@ -9,6 +9,7 @@ extern const struct command client_list_commands[];
 extern const struct command eviction_commands[];
 extern const struct command retained_commands[];
 extern const struct command refusal_commands[];
+extern const struct command power_commands[];
 extern const struct command history_commands[];
 extern const struct command backup_commands[];
 extern const struct command audit_commands[];

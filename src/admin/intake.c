@@ -72,10 +72,10 @@ static bool parse(struct request *request, struct writer *room, struct refusal *
     struct bytes rest = request->line;
     const struct command *command = request->command = commands_find(&rest);
     struct words *words = &request->words;
+    struct bytes first = bytes_first(rest, MIN(text_find(rest, BYTES_OF(" ")), (size_t)WORD_QUOTED_MAX));
 
     if (!command)
-        return refuse(refusal, "unknown_command", "there is no command \"%.*s\"; `help` lists them",
-                      BYTES_ARG(bytes_first(bytes_split(&rest, ' '), WORD_QUOTED_MAX)));
+        return refuse(refusal, "unknown_command", "there is no command \"%.*s\"; `help` lists them", BYTES_ARG(first));
     if (words_parse(rest, command->usage, room, words, &refusal->message)) {
         request->changes = command->changes && !(command->reads_without_words && words->count == 0);
         if (words->count < command->least_words || words->count > command->most_words)

@@ -33,10 +33,16 @@ static void count(struct admin_host *host, const struct site *site, struct censu
     upkeep_count(node, site->index, census);
 }
 
+static void stop(struct admin_host *host, bool reboots)
+{
+    node_stop(node_of(host), reboots ? NODE_REBOOT : NODE_POWER_OFF, "an operator asked for it");
+}
+
 void node_open_host(struct node *node)
 {
     node->host = (struct admin_host){
         .count = count,
+        .stop = stop,
         .store_line = &node->store_line,
         .log_tail = node->platform->log_tail,
         .diag_report = node->platform->diag_report,
@@ -51,6 +57,7 @@ void node_close_host(struct node *node)
 {
     if (node->host.log_tail)
         node->host.log_tail->watcher = NULL;
+    refusals_clear(&node->host.refusals, node->env->heap);
 }
 
 void node_serve_errand(struct node_core *core)

@@ -103,7 +103,11 @@ void node_attach_store(struct node *node, struct store *store)
 
 static bool start_edge(struct node_core *core, struct writer *reason)
 {
-    struct edge_options options = {.gate = core->node->gate, .to_broker = &core->routes[ROUTE_TO_BROKER].channel};
+    struct edge_options options = {
+        .gate = core->node->gate,
+        .to_broker = &core->routes[ROUTE_TO_BROKER].channel,
+        .refusals = &core->node->host.refusals,
+    };
     const char *failed_test = crypto_self_test(core->env);
 
     if (failed_test) {
