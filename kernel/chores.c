@@ -11,6 +11,7 @@
 static struct chore *_Atomic first;
 static struct env env;
 static struct instant next_poll;
+static bool are_finishing;
 
 void chores_drop_all(void)
 {
@@ -79,11 +80,17 @@ struct instant chores_prepare_sleep(void)
     return are_ours() ? step_all(false) : NEVER;
 }
 
+bool chores_are_finishing(void)
+{
+    return are_finishing;
+}
+
 struct instant chores_finish(struct log *log)
 {
     struct instant limit = instant_plus_ms(clock_now(), FINISH_MAX_MS);
     struct instant due;
 
+    are_finishing = true;
     env.log = log;
     do
         due = step_all(true);

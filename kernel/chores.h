@@ -35,5 +35,8 @@ struct instant chores_prepare_sleep(void);
  * Returns when to call it again. */
 struct instant chores_finish(struct log *log);
 
+/* Whether that has been called: a chore then need not leave time for other work. */
+bool chores_are_finishing(void);
+
 /* For when one of them may have faulted. */
 void chores_drop_all(void);

@@ -15,6 +15,7 @@ _Static_assert(BALLOON_PAGE_SIZE == PAGE_SIZE, "a page of the balloon is one of 
 static struct virtio_console console;
 static struct virtio_balloon balloon;
 static struct virtio_vsock *vsock;
+static size_t max_packet_size;
 static const struct node_core *network_core;
 
 static struct instant step_console(void)
@@ -77,7 +78,7 @@ static bool open_balloon(struct virtio_device *device)
 {
     static struct balloon_pages pages = {take_pages, give_back_pages};
 
-    return virtio_balloon_init(&balloon, device, &pages);
+    return virtio_balloon_init(&balloon, device, &pages, max_packet_size);
 }
 
 static void open_first(enum virtio_type type, bool (*open)(struct virtio_device *device), struct chore *chore,
@@ -98,6 +99,7 @@ void host_open(const struct config *config)
     static struct chore vsock_chore = {.step = step_vsock, .shows_log = true};
     static struct chore balloon_chore = {.step = step_balloon};
 
+    max_packet_size = config->limits.max_packet_bytes;
     if (config->console.virtio_console)
         open_first(VIRTIO_TYPE_CONSOLE, open_console, &console_chore, "console.virtio_console");
     if (config->console.virtio_vsock)

@@ -59,7 +59,9 @@ void keyboard_open(const struct machine *machine, struct env *env, const struct 
     has_ps2 = has_ps2 || ((!config || screen_is_open()) && ps2_open(machine));
     while (wants_virtio && input_count < INPUTS_MAX && (device = chores_take_device(VIRTIO_TYPE_INPUT)))
         input_count += virtio_input_init(&inputs[input_count], device);
-    if (has_ps2 || input_count > 0)
+    has_reader = false;
+    console_status.keys_scroll = has_ps2 || input_count > 0;
+    if (console_status.keys_scroll)
         chores_add(&chore);
 }
 
@@ -76,6 +78,7 @@ static unsigned read_serial(void)
 unsigned keyboard_read(void)
 {
     has_reader = true;
+    console_status.keys_scroll = false;
     if (has_ps2 && taken == typed)
         deliver(ps2_read());
     if (taken == typed) {

@@ -10,8 +10,8 @@
  * calls. A later call adds only what the earlier ones left out. */
 void keyboard_open(const struct machine *machine, struct env *env, const struct config *config);
 
-/* A printable ASCII character or one of `enum key`, or KEY_NONE. It never waits. From the first call on, the screen no
- * longer takes keys for itself. */
+/* A printable ASCII character or one of `enum key`, or KEY_NONE. It never waits. Keys then no longer scroll the
+ * screen, until the next keyboard_open. */
 unsigned keyboard_read(void);
 
 /* Gives the keys back to the screen. */

@@ -48,7 +48,7 @@ static struct instant start_frame(struct instant now)
     if (!frame.is_stale && frame.log_end == log_tail_end(&console_tail) &&
         frame.status_changes == console_status.changes)
         return NEVER;
-    if (!instant_reached(frame.next_frame, now))
+    if (!instant_reached(frame.next_frame, now) && !chores_are_finishing())
         return frame.next_frame;
     frame.log_end = log_tail_end(&console_tail);
     frame.status_changes = console_status.changes;

@@ -16,6 +16,7 @@ struct status {
     _Atomic unsigned changes;
     _Atomic enum screen_state state;
     atomic_bool is_volatile; /* READY then shows as NOT DURABLE */
+    atomic_bool keys_scroll;
     char address[STATUS_TEXT_SIZE];
     char fingerprint[STATUS_TEXT_SIZE];
     char reason[LOG_LINE_MAX];         /* of a fatal error */

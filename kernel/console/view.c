@@ -213,7 +213,7 @@ static void compose_footer(struct view *view, int row)
         put_text(view, MARGIN, row, outlook, BRIGHT);
     else if (view->is_scrolled)
         put_text(view, MARGIN, row, BYTES_OF("These are earlier lines. End shows the latest."), AMBER);
-    else if (view->status->state == SCREEN_READY)
+    else if (view->status->keys_scroll)
         put_text(view, MARGIN, row, BYTES_OF("Page Up and Page Down scroll the log."), DIM);
 }
 

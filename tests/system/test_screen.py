@@ -3,12 +3,13 @@
 import contextlib
 import re
 import signal
+import socket
 import subprocess
 import time
 
 import pytest
 
-from harness import BUILD, DEADLINE_S, GUESTS, OPEN_PLAIN, Broker, Folder, Process, keelmq, packets, vsock
+from harness import BUILD, DEADLINE_S, GUESTS, OPEN_PLAIN, Broker, Client, Folder, Process, keelmq, packets, vsock
 from harness.monitor import Monitor
 from harness.screen import Screen
 
@@ -17,6 +18,7 @@ MACHINES = {"x86_64": "-M q35 -cpu max", "aarch64": "-M virt,gic-version=3 -cpu 
 ARCHES = pytest.mark.parametrize("arch", MACHINES)
 GPU = "-device virtio-gpu-pci,xres=1024,yres=600"
 KEYBOARD = "-device virtio-keyboard-pci"
+OVMF = "-bios /usr/share/ovmf/OVMF.fd -boot menu=on,splash-time=0"
 AAVMF = "-bios /usr/share/qemu-efi-aarch64/QEMU_EFI.fd -boot menu=on,splash-time=0"
 CANVAS_COLOUR = (0xc8, 0x64, 0x32)
 
@@ -45,13 +47,13 @@ def fingerprint(folder):
 class Guest(Process):
     """QEMU with no network, which ends when the guest resets."""
 
-    def __init__(self, arch, folder, hardware, kernel="kernel", words="", serial="stdio"):
+    def __init__(self, arch, folder, hardware, kernel="kernel", words="", serial="stdio", machine=None):
         self.monitor = Monitor(folder)
         self.screen = Screen(self.monitor, folder)
         boot = ["-kernel", BUILD / f"{kernel}-{arch}", "-append", words] if kernel else []
-        super().__init__([f"qemu-system-{arch}", *MACHINES[arch].split(), "-accel", "tcg", "-m", 128, "-nodefaults",
-                          "-no-reboot", "-display", "none", "-serial", serial, *self.monitor.arguments, *boot,
-                          *hardware.split()], stdin=subprocess.PIPE)
+        super().__init__([f"qemu-system-{arch}", *(machine or MACHINES[arch]).split(), "-accel", "tcg", "-m", 128,
+                          "-nodefaults", "-no-reboot", "-display", "none", "-serial", serial, *self.monitor.arguments,
+                          *boot, *hardware.split()], stdin=subprocess.PIPE)
         wait_until((folder / "qmp").exists)
 
     def close(self):
@@ -60,9 +62,9 @@ class Guest(Process):
 
 
 @contextlib.contextmanager
-def serving(target, folder, hardware, mem_mib=128):
+def serving(target, folder, hardware):
     with Monitor(folder.path) as monitor, \
-            Broker.start(target, folder, mem_mib, ["--", *monitor.arguments, *hardware]) as broker:
+            Broker.start(target, folder, 128, ["--", *monitor.arguments, *hardware]) as broker:
         broker.monitor = monitor
         broker.screen = Screen(monitor, folder.path)
         yield broker
@@ -155,7 +157,7 @@ class TestDevices:
         wait_until(lambda: size() == 96 * MIB and free() < at_first - 30 * MIB)
 
         qmp("balloon", value=MIB)
-        wait_until(lambda: free() < 48 * MIB)
+        wait_until(lambda: free() < 52 * MIB)
         least = size()
         assert least > 48 * MIB
         client = equipped.connect(None, "plain")
@@ -176,20 +178,33 @@ def test_devices_are_left_alone_unless_they_are_turned_on(target, folder):
         assert not re.search("screen:|virtio-(input|balloon|console)", broker.output)
 
 
-@pytest.mark.targets(*GUESTS)
-def test_a_small_guest_with_a_screen_serves_through_stops_of_its_vcpu(target, folder):
-    """A host may stop a vCPU for 1.5 s again and again, and report no steal time."""
+FRUGAL_HOSTS = {
+    "x86_64": "-M pc,acpi=off -cpu qemu64",
+    "aarch64": "-M virt,gic-version=2,dtb-randomness=off -cpu cortex-a57",
+}
+
+
+@ARCHES
+def test_a_frugal_host_with_every_lack_at_once(folder, arch):
+    """32 MiB, no serial port, random source, MCFG or ACPI, transitional devices, and a vCPU that is stopped."""
     folder.configure(OPEN_PLAIN + '[log]\nlevel = "error"')
-    with serving(target, folder, GPU.split(), mem_mib=32) as broker:
-        broker.screen.wait_for(r"\AKeelMQ NOT DURABLE$", r"^Address 10\.0\.2\.15")
-        subscriber, publisher = broker.connect(None, "plain", client_id="a"), broker.connect(None, "plain")
+    port, disk = folder.ports["plain"], folder / "disk"
+    keelmq("disk", "create", disk, "--size", "128M")
+    hardware = (f"-m 32 -initrd {folder.pack()} {GPU} -device virtio-scsi-pci -device scsi-hd,drive=disk "
+                f"-drive if=none,id=disk,format=raw,file={disk} -device virtio-net-pci,netdev=net,romfile=,host_mtu=1460 "
+                f"-netdev user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:{port}")
+    with Guest(arch, folder.path, hardware, machine=FRUGAL_HOSTS[arch], serial="none") as guest, \
+            contextlib.ExitStack() as links:
+        guest.screen.wait_for(r"\AKeelMQ READY$", r"^Address 10\.0\.2\.15", f"^Fingerprint {fingerprint(folder)}$")
+        subscriber, publisher = (Client(links.enter_context(socket.create_connection(("127.0.0.1", port), DEADLINE_S)))
+                                 .connect() for _ in range(2))
         subscriber.subscribe("stops", qos=1)
-        for payload in (b"first", bytes(100_000)):
-            broker._signal_group(signal.SIGSTOP)
-            time.sleep(1.5)
-            broker._signal_group(signal.SIGCONT)
-            publisher.publish("stops", payload, qos=1)
-            assert subscriber.message().payload == payload
+        publisher.send(packets.publish(5, "stops", bytes(100_000), retain=True))
+        guest.popen.send_signal(signal.SIGSTOP)
+        time.sleep(1.5)
+        guest.popen.send_signal(signal.SIGCONT)
+        publisher.publish("stops", b"after", retain=True)
+        assert [subscriber.message().payload for _ in range(2)] == [bytes(100_000), b"after"]
 
 
 def check_console(guest, size):
@@ -231,7 +246,7 @@ def test_lines_are_typed_and_the_screen_is_lent(tmp_path, arch, hardware, size):
 @ARCHES
 def test_a_refusal_from_the_iso_stays_on_a_machine_with_only_virtio_gpu(tmp_path, arch):
     with Guest(arch, tmp_path, GPU, words="cd hold=0", serial="none") as guest:
-        guest.screen.wait_for(r"\AKeelMQ REFUSING$", "^refusing to serve: there is no configuration", "stays halted")
+        guest.screen.wait_for(r"\AKeelMQ REFUSING$", "^refusing to serve: .* no configuration", "stays halted")
         guest.wait_until_asleep()
         guest.monitor.execute("system_powerdown")
         assert guest.monitor.wait_for("SHUTDOWN")["reason"] == "guest-shutdown"
@@ -253,3 +268,27 @@ def test_the_machine_resets_after_the_hold(tmp_path, arch, kernel, words):
         assert guest.monitor.wait_for("SHUTDOWN")["reason"] == "guest-reset"
         guest.wait()
         assert guest.lines[-2:] == ["The machine resets 1 s after this error.", "KEELMQ RESETTING"]
+
+
+@contextlib.contextmanager
+def booted_from(iso, folder, hardware):
+    with Guest("x86_64", folder, f"{hardware} -m 256 -cdrom {iso}", kernel=None) as guest:
+        guest.wait_for("Press enter to boot", 4 * DEADLINE_S)
+        guest.screen.press("ret")
+        guest.wait_for("screen: 1024 by 768, on the firmware's framebuffer", 4 * DEADLINE_S)
+        yield guest
+
+
+def test_the_bare_template_says_what_it_lacks_and_stays(tmp_path):
+    with booted_from(BUILD / "template.iso", tmp_path, f"{OVMF} -device VGA,romfile=") as guest:
+        guest.screen.wait_for(r"\AKeelMQ REFUSING$", "^refusing to serve: .* no configuration", "stays halted")
+        guest.wait_until_asleep()
+
+
+@pytest.mark.parametrize("mode, size", [("auto", (1024, 768)), ("on", (800, 608))])
+def test_virtio_gpu_replaces_the_framebuffer_of_a_bios_only_when_it_is_on(folder, mode, size):
+    folder.configure(f'console.virtio_gpu = "{mode}"')
+    keelmq("image", "build", folder.config, "-o", folder / "keelmq.iso")
+    with booted_from(folder / "keelmq.iso", folder.path, "-device virtio-vga,xres=800,yres=608") as guest:
+        picture = guest.screen.wait_for("^refusing to serve: there is no network device", "stays halted")
+        assert (picture.width, picture.height) == size

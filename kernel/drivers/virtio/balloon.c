@@ -21,21 +21,22 @@
 #define RUN_PAGES_MIN 32u /* memory that is in smaller pieces is not worth a record for each */
 #define LOOK_MS       500
 
-/* The broker starts to hold clients back when a quarter of memory is free. The reserve is this much more. Lending stops
- * twice as far away, so that pages do not go back and forth. */
-#define RESERVE_SHARE 4
-#define MARGIN_SIZE   (8 * MIB)
+/* The broker starts to hold clients back when a quarter of memory is free, so the reserve is that and some headroom.
+ * Lending stops a little earlier, so that pages do not go back and forth. */
+#define RESERVE_SHARE     4
+#define HEADROOM_MIN_SIZE (8 * MIB)
+#define SLACK_SIZE        (4 * MIB)
 
 static struct heap *heap_of(const struct virtio_balloon *balloon)
 {
     return balloon->device->env->heap;
 }
 
-static bool has_free(const struct virtio_balloon *balloon, size_t beyond_share)
+static bool has_free(const struct virtio_balloon *balloon, size_t beyond_reserve)
 {
     struct heap *heap = heap_of(balloon);
 
-    return heap->available(heap) >= heap->capacity / RESERVE_SHARE + beyond_share;
+    return heap->available(heap) >= heap->capacity / RESERVE_SHARE + balloon->headroom_size + beyond_reserve;
 }
 
 static void send_run(struct virtio_slots *queue, struct writer *out, struct balloon_run run)
@@ -50,12 +51,12 @@ static bool lend(struct virtio_balloon *balloon, struct writer *out)
     uint32_t count = MIN(balloon->wanted - balloon->lent, RUN_PAGES_MAX);
     struct balloon_run run;
 
-    if (balloon->run_count == balloon->run_capacity || !has_free(balloon, 2 * MARGIN_SIZE))
+    if (balloon->run_count == balloon->run_capacity || !has_free(balloon, SLACK_SIZE))
         return false;
     while (!balloon->pages->take(balloon->pages, count, &run)) {
-        count /= 2;
-        if (count < RUN_PAGES_MIN)
+        if (count <= RUN_PAGES_MIN)
             return false;
+        count = MAX(count / 2, RUN_PAGES_MIN);
     }
     balloon->runs[balloon->run_count++] = run;
     balloon->lent += run.count;
@@ -85,9 +86,9 @@ static void finish_return(struct virtio_balloon *balloon)
 static struct instant move_pages(struct virtio_balloon *balloon)
 {
     struct virtio_device *device = balloon->device;
-    bool is_short = balloon->lent > 0 && !has_free(balloon, MARGIN_SIZE);
     struct writer inflation;
     struct writer deflation;
+    bool is_short;
 
     if (!virtio_slots_begin(&balloon->inflating, &inflation))
         return virtio_slots_retry(&balloon->inflating);
@@ -100,6 +101,7 @@ static struct instant move_pages(struct virtio_balloon *balloon)
         device->transport->write_config(device, CONFIG_ACTUAL, balloon->lent);
     }
 
+    is_short = balloon->lent > 0 && !has_free(balloon, 0);
     if (is_short || balloon->lent > balloon->wanted) {
         balloon->returning = pop_run(balloon, is_short ? RUN_PAGES_MAX : balloon->lent - balloon->wanted);
         send_run(&balloon->deflating, &deflation, balloon->returning);
@@ -174,9 +176,9 @@ static bool set_up(struct virtio_balloon *balloon)
     return balloon->runs || virtio_reject(device, "out of memory");
 }
 
-bool virtio_balloon_init(struct virtio_balloon *balloon, struct virtio_device *device, struct balloon_pages *pages)
+bool virtio_balloon_init(struct virtio_balloon *balloon, struct virtio_device *device, struct balloon_pages *pages, size_t headroom_size)
 {
-    *balloon = (struct virtio_balloon){.device = device, .pages = pages};
+    *balloon = (struct virtio_balloon){.device = device, .pages = pages, .headroom_size = MAX(headroom_size, HEADROOM_MIN_SIZE)};
     if (!set_up(balloon)) {
         virtio_balloon_clear(balloon);
         return false;
