@@ -191,7 +191,8 @@ def test_a_frugal_host_with_every_lack_at_once(folder, arch):
     port, disk = folder.ports["plain"], folder / "disk"
     keelmq("disk", "create", disk, "--size", "128M")
     hardware = (f"-m 32 -initrd {folder.pack()} {GPU} -device virtio-scsi-pci -device scsi-hd,drive=disk "
-                f"-drive if=none,id=disk,format=raw,file={disk} -device virtio-net-pci,netdev=net,romfile=,host_mtu=1460 "
+                f"-drive if=none,id=disk,format=raw,file={disk} "
+                "-device virtio-net-pci,netdev=net,romfile=,host_mtu=1460 "
                 f"-netdev user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:{port}")
     with Guest(arch, folder.path, hardware, machine=FRUGAL_HOSTS[arch], serial="none") as guest, \
             contextlib.ExitStack() as links:

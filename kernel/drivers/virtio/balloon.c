@@ -176,9 +176,11 @@ static bool set_up(struct virtio_balloon *balloon)
     return balloon->runs || virtio_reject(device, "out of memory");
 }
 
-bool virtio_balloon_init(struct virtio_balloon *balloon, struct virtio_device *device, struct balloon_pages *pages, size_t headroom_size)
+bool virtio_balloon_init(struct virtio_balloon *balloon, struct virtio_device *device, struct balloon_pages *pages,
+                         size_t headroom_size)
 {
-    *balloon = (struct virtio_balloon){.device = device, .pages = pages, .headroom_size = MAX(headroom_size, HEADROOM_MIN_SIZE)};
+    *balloon = (struct virtio_balloon){
+        .device = device, .pages = pages, .headroom_size = MAX(headroom_size, HEADROOM_MIN_SIZE)};
     if (!set_up(balloon)) {
         virtio_balloon_clear(balloon);
         return false;

@@ -38,7 +38,8 @@ struct virtio_balloon {
     struct instant next_look;
 };
 
-/* The heap of the device's env says how much memory is free. `headroom_size` is the most that is allocated at once. On failure, logs why and leaves the device stopped. */
+/* The heap of the device's env says how much memory is free. `headroom_size` is the most that is allocated at once. On
+ * failure, logs why and leaves the device stopped. */
 MUST_USE bool virtio_balloon_init(struct virtio_balloon *balloon, struct virtio_device *device,
                                   struct balloon_pages *pages, size_t headroom_size);
 

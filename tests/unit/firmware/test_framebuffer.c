@@ -73,11 +73,11 @@ TEST(text_modes_palettes_screens_without_memory_and_short_descriptions_give_none
         assert_int_equal(from_efi(1, 0, 1024, size).address, 0);
 }
 
-#define WITH(field, value)                   \
-    ({                                       \
-        struct framebuffer changed = usual;  \
-        changed.field = value;               \
-        changed;                             \
+#define WITH(field, value)                  \
+    ({                                      \
+        struct framebuffer changed = usual; \
+        changed.field = value;              \
+        changed;                            \
     })
 
 TEST(absurd_ones_are_refused)

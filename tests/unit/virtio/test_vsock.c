@@ -21,7 +21,8 @@ struct PACKED packet {
 };
 
 #define PACKET(from, to, ...) \
-    ((struct packet){.source_cid = 2, .target_cid = CID, .source_port = from, .target_port = to, .type = 1, __VA_ARGS__})
+    ((struct packet){         \
+        .source_cid = 2, .target_cid = CID, .source_port = from, .target_port = to, .type = 1, __VA_ARGS__})
 
 static struct model model;
 static struct virtio_vsock vsock;
