@@ -319,7 +319,7 @@ bool remote_complain(struct remote *remote)
             view_print_json(bytes_from_string(
                 tool_format(tool, "{\"error\":%.*s,\"message\":%.*s}\n", BYTES_ARG(remote->error.text),
                             BYTES_ARG(remote->message.type == JSON_STRING ? remote->message.text : BYTES_OF("null")))));
-        tool_complain("keelmq: %s refused: %s (%s)", remote->target.text, view_text(tool, remote->message),
+        tool_complain("keelmq: %s: %s (%s)", remote->target.text, view_text(tool, remote->message),
                       view_text(tool, remote->error));
     }
     forget_result(remote);
