@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-
-#define KEELMQ_VERSION "0.1.0"
+#include "base/version.h"
 
 enum exit_code {
     EXIT_DONE = 0,

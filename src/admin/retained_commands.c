@@ -99,6 +99,7 @@ static void run_retained(struct request *request)
 
     if (!scan)
         return;
+    retained_scan_include_later(scan);
     json_begin_array(&request->out, "retained");
     for (int i = 0; i < STEPS_PER_PAGE && !retained_scan_is_finished(scan) && !request_page_is_full(request, rows);
          i++) {

@@ -316,6 +316,11 @@ struct retained_scan *retained_scan_begin(struct retained *store, struct bytes f
     return scan;
 }
 
+void retained_scan_include_later(struct retained_scan *scan)
+{
+    scan->serial = UINT64_MAX;
+}
+
 static void move_scan(struct retained *store, struct retained_scan *scan, struct topic_node *to)
 {
     struct topic_node *from = scan->node;

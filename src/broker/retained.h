@@ -47,6 +47,9 @@ void retained_set_serial(struct retained *store, uint64_t next);
 MUST_USE struct retained_scan *retained_scan_begin(struct retained *store, struct bytes filter);
 void retained_scan_end(struct retained *store, struct retained_scan *scan);
 
+/* Has it find what is retained after it began too, so that it misses no topic that is often replaced. */
+void retained_scan_include_later(struct retained_scan *scan);
+
 /* Moves a scan that is not finished on by one topic, which need not match. */
 void retained_scan_advance(struct retained *store, struct retained_scan *scan);
 

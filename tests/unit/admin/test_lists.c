@@ -163,7 +163,7 @@ TEST(a_deletion_is_confirmed_only_once_it_is_stored)
     office_close();
 }
 
-TEST(retained_messages_are_paged_while_they_are_deleted)
+TEST(retained_messages_are_paged_while_they_are_deleted_or_replaced)
 {
     unsigned long long cursor;
 
@@ -172,6 +172,7 @@ TEST(retained_messages_are_paged_while_they_are_deleted)
         office_publish(root, RETAIN, numbered(i < 2000 ? "a/" : "b/", i), BYTES_OF("\xff\x1b"));
     cursor = take_page(office_run(root, "retained"), "retained", "topic");
     assert_int_equal(office_number(office_run(root, "retained delete a/+"), "deleted"), 2000);
+    office_publish(root, RETAIN, "b/2500", BYTES_OF("newer"));
     while (cursor != 0)
         cursor = take_page(office_run(root, "retained --after %llu", cursor), "retained", "topic");
     for (unsigned i = 0; i < CROWD; i++)
