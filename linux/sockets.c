@@ -17,6 +17,10 @@
 #define READ_SIZE        (64 * KIB)
 #define READ_SIZE_MIN    (2 * KIB)
 
+/* A turn aims to read this much. That stays in the CPU's cache on its way through the broker, and fits the window
+ * of a subscriber that gets all of it. */
+#define BYTES_PER_TURN (96 * KIB)
+
 #define MAX_WAITING      4096
 #define WAITING_PER_TURN 16
 #define WAITING_RETRY_MS 10
@@ -61,6 +65,9 @@ struct sockets {
     size_t waiting_count;
     struct instant listening_resumes; /* after running out of descriptors or memory */
     int event_count;                  /* left by a sleep for the next poll */
+    int event_limit;
+    bool has_just_woken;
+    size_t bytes_read; /* in this turn */
     struct epoll_event events[EVENTS_PER_TURN];
     uint8_t input[READ_SIZE];
 };
@@ -225,6 +232,7 @@ static void receive(struct sockets *sockets, struct socket *socket, struct strea
     ssize_t size = recv(socket->fd, sockets->input, heap_ration(sockets->env->heap, READ_SIZE_MIN, READ_SIZE), 0);
 
     if (size > 0) {
+        sockets->bytes_read += (size_t)size;
         if (socket->state == SOCKET_OPEN)
             handler->received(handler, &socket->stream, sockets->input, (size_t)size);
     } else if (size == 0) {
@@ -321,11 +329,30 @@ static bool run_timers(struct sockets *sockets, struct stream_handler *handler)
     return admitted;
 }
 
+/* The turn after the one that a sleep has fed usually leads to the next sleep, which asks Linux anyway. */
+static int collect_events(struct sockets *sockets)
+{
+    bool may_skip = sockets->has_just_woken;
+
+    sockets->has_just_woken = sockets->event_count > 0;
+    if (sockets->has_just_woken || may_skip)
+        return sockets->event_count;
+    return epoll_wait(sockets->epoll_fd, sockets->events, sockets->event_limit, 0);
+}
+
+/* Linux hands out ready sockets in rotation, so asking for fewer starves none. */
+static void review_event_limit(struct sockets *sockets, int count)
+{
+    size_t affordable = (size_t)count * BYTES_PER_TURN / MAX(sockets->bytes_read, (size_t)1);
+
+    sockets->event_limit = (int)MIN(MAX(affordable, (size_t)1), (size_t)MIN(2 * sockets->event_limit, EVENTS_PER_TURN));
+    sockets->bytes_read = 0;
+}
+
 static bool link_poll(struct node_sockets *link, struct stream_handler *handler)
 {
     struct sockets *sockets = sockets_of(&link->transport);
-    int count = sockets->event_count > 0 ? sockets->event_count
-                                         : epoll_wait(sockets->epoll_fd, sockets->events, EVENTS_PER_TURN, 0);
+    int count = collect_events(sockets);
     bool admitted = run_timers(sockets, handler);
 
     sockets->event_count = 0;
@@ -334,6 +361,8 @@ static bool link_poll(struct node_sockets *link, struct stream_handler *handler)
         handler->drained(handler, &CONTAINER_OF(drained, struct socket, drained_link)->stream);
     for (int i = 0; i < count; i++)
         take_event(sockets, &sockets->events[i], handler);
+    if (count > 0)
+        review_event_limit(sockets, count);
     return count > 0 || admitted;
 }
 
@@ -358,7 +387,7 @@ void sockets_sleep(struct sockets *sockets, struct instant deadline)
         deadline = instant_earlier(deadline, instant_plus_ms(now, WAITING_RETRY_MS));
     if (list_is_empty(&sockets->drained) && !instant_reached(deadline, now))
         sockets->event_count =
-            epoll_wait(sockets->epoll_fd, sockets->events, EVENTS_PER_TURN, system_timeout_ms(now, deadline));
+            epoll_wait(sockets->epoll_fd, sockets->events, sockets->event_limit, system_timeout_ms(now, deadline));
 }
 
 struct sockets *sockets_create(struct env *env, int wake_fd)
@@ -382,6 +411,7 @@ struct sockets *sockets_create(struct env *env, int wake_fd)
     };
     sockets->env = env;
     sockets->wake_fd = wake_fd;
+    sockets->event_limit = EVENTS_PER_TURN;
     sockets->listening_resumes = NEVER;
     for (size_t state = 0; state < SOCKET_STATES; state++)
         list_init(&sockets->in_state[state]);
