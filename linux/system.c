@@ -8,8 +8,10 @@
 
 #include "linux/printer.h"
 
-#define REPORT_THRESHOLD ((ptrdiff_t)(128 * KIB))
-#define NS_PER_US        1000
+#define REPORT_THRESHOLD     ((ptrdiff_t)(128 * KIB))
+#define KEPT_FREE_BYTES      (16 * MIB)
+#define LARGEST_REUSED_BYTES (4 * MIB)
+#define NS_PER_US            1000
 
 struct log_tail system_log_tail;
 
@@ -49,17 +51,25 @@ static void account(struct heap *heap, ptrdiff_t bytes)
 
 static void *heap_take(struct heap *heap, size_t size)
 {
-    void *block = size <= heap_available(heap) ? malloc(size) : NULL;
+    struct spare *spare;
+    void *block;
 
+    if (size > heap_available(heap))
+        return NULL;
+    spare = spares_take(&CONTAINER_OF(heap, struct system, heap)->spares, size);
+    block = spare ?: malloc(size);
     if (block)
-        account(heap, (ptrdiff_t)malloc_usable_size(block));
+        account(heap, (ptrdiff_t)(spare ? spare->size : malloc_usable_size(block)));
     return block;
 }
 
 static void heap_give_back(struct heap *heap, void *block)
 {
-    account(heap, -(ptrdiff_t)malloc_usable_size(block));
-    free(block);
+    size_t size = malloc_usable_size(block);
+
+    account(heap, -(ptrdiff_t)size);
+    if (!spares_keep(&CONTAINER_OF(heap, struct system, heap)->spares, block, size))
+        free(block);
 }
 
 static void log_print(struct log *log, enum log_level level, struct bytes line)
@@ -103,6 +113,10 @@ void system_init(struct system *system, struct system_budget *budget)
         .budget = budget,
     };
     system_read_clocks(system);
+
+    /* Buffers come and go with each turn, and would take their pages with them. */
+    mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
+    mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_BYTES);
 }
 
 int system_timeout_ms(struct instant now, struct instant deadline)

@@ -5,6 +5,7 @@
 
 #include "base/env.h"
 #include "base/log_tail.h"
+#include "linux/spares.h"
 
 /* What the threads of one process may allocate together. */
 struct system_budget {
@@ -18,6 +19,7 @@ struct system {
     struct heap heap;
     struct log log;
     struct random random;
+    struct spares spares;
     struct system_budget *budget;
     ptrdiff_t unreported_bytes; /* kept from the shared count until they add up */
 };

@@ -1,7 +1,6 @@
 #include "tool/bench/swarm.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -16,7 +15,6 @@
 #define SPARE_FILES        16
 #define MOST_FILES         (1u << 20)
 #define AWAIT_MS           100
-#define KEPT_FREE_BYTES    (32 * MIB)
 
 struct client_sink {
     struct tls_sink sink;
@@ -345,10 +343,6 @@ bool swarm_open(struct swarm *swarm, struct tool *tool, const struct plan *plan,
     list_init(&swarm->to_flush);
     for (uint32_t i = 0; i < client_count; i++)
         swarm->clients[i].number = i;
-
-    /* Buffers come and go with each turn, and would take their pages with them. */
-    mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
-    mallopt(M_MMAP_THRESHOLD, KEPT_FREE_BYTES);
 
     if (swarm->epoll_fd < 0 || client_count > swarm_capacity())
         return tool_refuse("Use fewer --clients, or raise the limit with `ulimit -n`.",
