@@ -56,6 +56,7 @@ struct node_core {
     struct load load;
     struct core_watch watch; /* but see there */
     struct core_stop stop;
+    unsigned turns_gathered; /* since the edge was last flushed */
     bool is_serving;
 };
 

@@ -7,6 +7,10 @@
 
 #define NOTES_PER_TURN 4096 /* from each route */
 
+/* A note from the broker is only copied, and the broker can make this many in a turn. */
+#define FAN_OUT_NOTES_PER_TURN 16384
+#define MAX_TURNS_GATHERED     3
+
 /* Frames have no credit, so they are dropped once this much waits for a core that is not running. */
 #define MAX_RELAY_BACKLOG (1 * MIB)
 
@@ -50,20 +54,22 @@ static void deliver(struct node_core *core, const struct route *route, struct no
         net_take_relayed(core->net, route->sender->index, note->body, note->size);
 }
 
-static bool drain_routes(struct node_core *core, enum route_kind kind)
+/* Returns the number of notes. */
+static unsigned drain_routes(struct node_core *core, enum route_kind kind)
 {
-    bool worked = false;
+    int limit = kind == ROUTE_FROM_BROKER ? FAN_OUT_NOTES_PER_TURN : NOTES_PER_TURN;
+    unsigned count = 0;
 
     LIST_FOR_EACH (cursor, &core->routes_in) {
         struct route *route = CONTAINER_OF(cursor, struct route, receiver_link);
         struct note *note;
 
-        for (int i = 0; route->kind == kind && i < NOTES_PER_TURN && (note = channel_receive(&route->channel)); i++) {
+        for (int i = 0; route->kind == kind && i < limit && (note = channel_receive(&route->channel)); i++) {
             deliver(core, route, note);
-            worked = true;
+            count++;
         }
     }
-    return worked;
+    return count;
 }
 
 static void flush_routes(struct node_core *core)
@@ -123,7 +129,7 @@ static bool run_broker(struct node_core *core)
         worked = true;
     }
     watch_handler_ended(core->env, HANDLER_ERRAND);
-    worked |= drain_routes(core, ROUTE_TO_BROKER);
+    worked |= drain_routes(core, ROUTE_TO_BROKER) > 0;
     admin_run(core->admin);
     watch_handler_ended(core->env, HANDLER_ERRAND);
     broker_run(core->broker);
@@ -140,6 +146,19 @@ static bool receive(struct node_core *core)
     bool had_relayed = drain_routes(core, core->index == NETWORK_CORE ? ROUTE_TO_NETWORK : ROUTE_FROM_NETWORK);
 
     return had_frames || had_relayed;
+}
+
+/* In a wide fan-out, one turn has only a little for each connection. A few turns then share their records and segments.
+ */
+static bool pass_on_output(struct node_core *core)
+{
+    unsigned count = drain_routes(core, ROUTE_FROM_BROKER);
+
+    if (count < NOTES_PER_TURN || ++core->turns_gathered == MAX_TURNS_GATHERED) {
+        core->turns_gathered = 0;
+        edge_flush(core->edge);
+    }
+    return count > 0;
 }
 
 static void send(struct node_core *core)
@@ -197,8 +216,7 @@ bool node_core_turn(struct node_core *core)
         worked |= run_broker(core);
         flush_routes(core);
     }
-    worked |= drain_routes(core, ROUTE_FROM_BROKER);
-    edge_flush(core->edge);
+    worked |= pass_on_output(core);
     send(core);
     flush_routes(core);
     watch_handler_ended(core->env, HANDLER_TURN);
