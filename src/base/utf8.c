@@ -38,6 +38,9 @@ bool utf8_is_text(struct bytes text)
 
     while (in.left >= sizeof(uint64_t) && is_ascii_without_nul(load_le64(in.next)))
         read_skip(&in, sizeof(uint64_t));
+    if (in.left < sizeof(uint64_t) && text.size >= sizeof(uint64_t) &&
+        is_ascii_without_nul(load_le64(text.data + text.size - sizeof(uint64_t))))
+        return true;
     while (in.left > 0) {
         uint32_t code_point = utf8_read(&in);
 

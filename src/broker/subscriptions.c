@@ -438,13 +438,23 @@ static struct filter_node *try_run(struct subscriptions *index, const struct fra
     return plus;
 }
 
+/* Member by member: a whole frame would be copied with loads that are wider than the stores before them, and stall. */
+static void begin_frame(struct frame *frame, struct branch *branch, struct bytes rest, bool ended)
+{
+    frame->branch = branch;
+    frame->rest.rest = rest;
+    frame->rest.ended = ended;
+    frame->run.text = NO_BYTES;
+    frame->run.levels = 0;
+}
+
 void subscriptions_match(struct subscriptions *index, struct bytes topic,
                          void (*visit)(void *context, struct list *subscriptions), void *context)
 {
     struct visitor visitor = {visit, context};
     size_t depth = 1;
 
-    index->frames[0] = (struct frame){.branch = &index->root, .rest = mqtt_levels_of(topic)};
+    begin_frame(&index->frames[0], &index->root, topic, false);
     if (mqtt_topic_is_reserved(topic)) /* MQTT-4.7.2-1: its first level has to be spelled out */
         extend_run(&index->frames[0].run, mqtt_take_level(&index->frames[0].rest));
 
@@ -461,6 +471,6 @@ void subscriptions_match(struct subscriptions *index, struct bytes topic,
             continue;
         if (frame->rest.ended)
             visit(context, &plus->subscriptions);
-        index->frames[depth++] = (struct frame){.branch = branch_of(plus), .rest = frame->rest};
+        begin_frame(&index->frames[depth++], branch_of(plus), frame->rest.rest, frame->rest.ended);
     }
 }

@@ -1,12 +1,28 @@
 #include "mqtt/topic.h"
 
+#define EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
+
+/* The two differ in one bit. With that set, either becomes a zero byte, which gets its top bit by borrowing. */
+static bool word_has_wildcard(uint64_t word)
+{
+    uint64_t difference = (word | EVERY_BYTE('+' ^ '#')) ^ EVERY_BYTE('+');
+
+    _Static_assert(__builtin_popcount('+' ^ '#') == 1 && '+' > '#', "ASCII");
+    return (difference - EVERY_BYTE(0x01)) & ~difference & EVERY_BYTE(0x80);
+}
+
 bool mqtt_has_wildcard(struct bytes text)
 {
     bool found = false;
 
-    for (size_t i = 0; i < text.size; i++)
-        found |= text.data[i] == '+' || text.data[i] == '#';
-    return found;
+    if (text.size < sizeof(uint64_t)) {
+        for (size_t i = 0; i < text.size; i++)
+            found |= text.data[i] == '+' || text.data[i] == '#';
+        return found;
+    }
+    for (size_t i = 0; i + sizeof(uint64_t) < text.size; i += sizeof(uint64_t))
+        found |= word_has_wildcard(load_le64(text.data + i));
+    return found || word_has_wildcard(load_le64(text.data + text.size - sizeof(uint64_t)));
 }
 
 bool mqtt_topic_is_valid(struct bytes topic)

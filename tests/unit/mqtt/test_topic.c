@@ -1,3 +1,4 @@
+#include "base/utf8.h"
 #include "mqtt/topic.h"
 #include "tests/unit/mqtt/reference.h"
 #include "tests/unit/support/test.h"
@@ -87,4 +88,20 @@ TEST(covering_and_overlapping_agree_with_the_sets_of_topics)
     }
     assert_false(mqtt_filters_overlap(BYTES_OF("a/+"), BYTES_OF("b/#")));
     assert_false(mqtt_filters_overlap(BYTES_OF("a/+"), BYTES_OF("a")));
+}
+
+TEST(every_byte_is_judged_at_every_place_of_a_word)
+{
+    uint8_t text[25];
+
+    for (size_t size = 1; size <= sizeof text; size++) {
+        for (size_t place = 0; place < size; place++) {
+            for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
+                memset(text, '*', sizeof text);
+                text[place] = (uint8_t)byte;
+                require(mqtt_has_wildcard(BYTES(text, size)) == (byte == '+' || byte == '#'));
+                require(utf8_is_text(BYTES(text, size)) == (byte > 0 && byte <= INT8_MAX));
+            }
+        }
+    }
 }
