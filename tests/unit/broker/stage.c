@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "broker/rights.h"
+
 #define PEERS_MAX      32768
 #define NOTE_SIZE      (16 * KIB)
 #define TURNS_MAX      100000 /* with no time passing; more is a livelock */
@@ -50,6 +52,8 @@ static void create_broker(void)
 
     stage.fake.heap.fail_in = 0;
     stage.broker = broker_create(&stage.fake.env, &stage.config, to_edges, STAGE_EDGES);
+    if (stage.broker && stage.policy)
+        rights_set_policy(stage.broker, stage.policy);
     require(stage.broker);
     if (stage.has_store)
         require(broker_use_store(stage.broker, model_store_boot(stage.fake.env.heap)));

@@ -33,8 +33,9 @@ struct peer {
 
 struct stage {
     struct fake_env fake;
-    struct fake_env outside; /* for the memory of the edges and the test */
-    struct config config;    /* may be changed until the first client */
+    struct fake_env outside;     /* for the memory of the edges and the test */
+    struct config config;        /* may be changed until the first client */
+    const struct policy *policy; /* for each broker that boots; may be NULL */
     struct broker *broker;
     struct channel from_edges[STAGE_EDGES];
     struct channel to_edges[STAGE_EDGES];
