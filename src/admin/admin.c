@@ -52,6 +52,7 @@ struct admin *admin_create(struct env *env, struct broker *broker, struct admin_
 
 void admin_destroy(struct admin *admin)
 {
+    amendments_clear(admin);
     requests_clear(admin);
     sys_clear(admin);
     metrics_clear(admin);
@@ -65,15 +66,18 @@ void admin_run(struct admin *admin)
     rates_update(&admin->census.rates, admin->broker, admin->env->now);
     sys_run(admin);
     metrics_run(admin);
+    amendments_run(admin);
     requests_run(admin);
     console_run(admin);
 }
 
 struct instant admin_deadline(const struct admin *admin)
 {
+    struct instant deadline = instant_earlier(requests_deadline(admin), amendments_deadline(admin));
+
     if (console_has_work(admin))
         return admin->env->now;
-    return instant_earlier(requests_deadline(admin), instant_earlier(sys_deadline(admin), metrics_deadline(admin)));
+    return instant_earlier(deadline, instant_earlier(sys_deadline(admin), metrics_deadline(admin)));
 }
 
 bool admin_has_news(const struct admin *admin)

@@ -20,7 +20,7 @@ struct admin_host {
     void (*stop)(struct admin_host *host, bool reboots);
 
     struct errands errands;
-    struct rulebook *rulebook;
+    struct rulebook rulebook;
     struct refusals refusals;
     atomic_bool is_scraped;        /* a connection to metrics.port waits for a census */
     struct store_line *store_line; /* its channel is NULL without a disk */

@@ -9,8 +9,9 @@ static const struct command own_commands[] = {
 
 /* In the order of `help`. */
 static const struct command *const families[] = {
-    own_commands,     status_commands,  log_commands,    client_list_commands, eviction_commands, retained_commands,
-    refusal_commands, history_commands, backup_commands, audit_commands,       guard_commands,    power_commands,
+    own_commands,     status_commands,  log_commands,      client_list_commands, eviction_commands, retained_commands,
+    refusal_commands, history_commands, backup_commands,   audit_commands,       guard_commands,    power_commands,
+    apply_commands,   revoke_commands,  registry_commands, account_commands,
 };
 
 const struct command *commands_find(struct bytes *line)

@@ -14,6 +14,10 @@ extern const struct command history_commands[];
 extern const struct command backup_commands[];
 extern const struct command audit_commands[];
 extern const struct command guard_commands[];
+extern const struct command apply_commands[];
+extern const struct command revoke_commands[];
+extern const struct command registry_commands[];
+extern const struct command account_commands[];
 
 /* Takes the longest name that the line starts with off it. NULL if there is none. */
 const struct command *commands_find(struct bytes *line);

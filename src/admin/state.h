@@ -12,6 +12,7 @@
 #pragma once
 
 #include "admin/admin.h"
+#include "admin/amendment.h"
 #include "admin/audit.h"
 #include "admin/metrics.h"
 #include "admin/retained_commands.h"
@@ -37,6 +38,7 @@ struct admin {
 
     struct command_lock lock;
     struct audit_office audit;
+    struct amendments amendments;
     struct census_office census;
     struct metrics metrics;
     struct parked_scans parked_scans;

@@ -100,6 +100,8 @@ void broker_take_note(struct broker *broker, unsigned edge, const struct note *n
 {
     struct client *client = roster_get(&broker->edges[edge].roster, note->slot);
 
+    while (UNLIKELY(broker->review.is_under_way))
+        rights_review_some(broker);
     broker->effort = 0;
     output_review_budget(broker);
     if (note->type == NOTE_OPEN) {

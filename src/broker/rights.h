@@ -11,7 +11,7 @@
 /* It is borrowed until the next call. Unless it has the same ACL and takes no right away, a review must start. */
 void rights_set_policy(struct broker *broker, const struct policy *policy);
 
-/* `broker_run` then does nothing else until it is over, and the broker must be given no note. */
+/* `broker_run` then does nothing else until it is over, and a note from an edge has all the rest done at once. */
 void rights_start_review(struct broker *broker, bool acl_has_changed);
 bool rights_are_under_review(const struct broker *broker);
 

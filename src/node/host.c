@@ -72,4 +72,6 @@ void node_serve_errand(struct node_core *core)
     };
 
     errands_serve(&core->node->host.errands, &site);
+    if (core->index == NETWORK_CORE) /* It may have brought other certificates. */
+        core->tls_maintenance = core->env->now;
 }

@@ -1,8 +1,11 @@
 /* Putting a node together, and taking it apart. */
+#include "broker/rights.h"
 #include "crypto/self_test.h"
+#include "edge/review.h"
 #include "node/internal.h"
 #include "node/settings.h"
 #include "store/access.h"
+#include "tls/trust.h"
 
 static void lay_route(struct route *route, enum route_kind kind, struct node_core *sender, struct node_core *receiver)
 {
@@ -40,30 +43,33 @@ static void place_roles(struct node *node)
     }
 }
 
-static void announce_fingerprint(struct log *log, const struct config *config)
-{
-    char hex_memory[2 * CONFIG_FINGERPRINT_SIZE + 1];
-    struct writer hex = writer_of(hex_memory, sizeof hex_memory);
-
-    write_hex(&hex, BYTES(config->fingerprint, sizeof config->fingerprint));
-    log_announce(log, "config: fingerprint %s", writer_string(&hex));
-}
-
 static void announce_refusal(struct log *log, struct writer *reason)
 {
     log_announce(log, "refusing to serve: %s", reason->size > 0 ? writer_string(reason) : "there is too little memory");
 }
 
+static bool open_rulebook(struct node *node, struct writer *reason)
+{
+    struct rulebook *book = &node->host.rulebook;
+
+    *book =
+        (struct rulebook){.image = node->config, .signer = node->platform->signer, .accepts = node->platform->accepts};
+    if (!rulebook_open(book, node->env, reason))
+        return false;
+    node->config = &book->booted;
+    node->gate = book->gate;
+    return true;
+}
+
 struct node *node_create(struct env *env, const struct config *config, unsigned core_count,
                          struct node_platform *platform)
 {
-    struct tls_settings tls_settings = settings_for_tls(config);
     char reason_memory[LOG_LINE_MAX];
     struct writer reason = writer_of(reason_memory, sizeof reason_memory);
     struct node *node;
 
     ASSERT(core_count >= 1 && core_count <= MAX_CORES);
-    announce_fingerprint(env->log, config);
+    rulebook_announce(env->log, config);
 
     node = heap_alloc_zeroed(env->heap, sizeof *node + core_count * sizeof node->cores[0]);
     if (node) {
@@ -72,9 +78,7 @@ struct node *node_create(struct env *env, const struct config *config, unsigned 
         node_open_host(node);
         date_take_floor(node, platform->built_unix_time_s, "this program was built");
         random_fill(env->random, &node->steering_key, sizeof node->steering_key);
-        node->gate = gate_create(env, config);
-        node->tls = node->gate ? tls_server_create(env, &tls_settings, &reason) : NULL;
-        if (node->tls)
+        if (open_rulebook(node, &reason))
             return node;
         node_destroy(node);
     }
@@ -98,6 +102,7 @@ void node_attach_store(struct node *node, struct store *store)
     node->has_store = true;
     node->upkeep.date.saved_floor_s = (uint32_t)store_time_floor(store);
     date_take_floor(node, store_time_floor(store), "the time that is saved on the disk");
+    rulebook_load(&node->host.rulebook, store);
     store_attach(store, node->config, &node->to_store, &node->from_store);
 }
 
@@ -108,16 +113,21 @@ static bool start_edge(struct node_core *core, struct writer *reason)
         .to_broker = &core->routes[ROUTE_TO_BROKER].channel,
         .refusals = &core->node->host.refusals,
     };
+    const struct revision *rules = core->node->host.rulebook.current;
     const char *failed_test = crypto_self_test(core->env);
 
     if (failed_test) {
         write_format(reason, "the known-answer test of %s failed on core %u", failed_test, core->index);
         return false;
     }
-    core->tls = options.tls = tls_core_create(core->env, core->node->tls, reason);
+    core->tls = options.tls = tls_core_create(core->env, rules->edition->tls, reason);
     core->tls_maintenance = core->index == NETWORK_CORE ? core->env->now : NEVER;
     core->edge = core->tls ? edge_create(core->env, &options) : NULL;
-    return core->edge != NULL;
+    if (!core->edge)
+        return false;
+    tls_core_set_revoked(core->tls, rules->policy.revoked_certificates);
+    edge_set_policy(core->edge, &rules->policy);
+    return true;
 }
 
 static bool start_transport(struct node_core *core)
@@ -152,6 +162,8 @@ static bool start_broker(struct node_core *core)
         to_edges[i] = &node->cores[i].routes[ROUTE_FROM_BROKER].channel;
     store_line_init(&node->store_line, node->has_store ? &node->to_store : NULL);
     core->broker = broker_create(core->env, node->config, to_edges, node->core_count);
+    if (core->broker)
+        rights_set_policy(core->broker, &node->host.rulebook.current->policy);
     core->admin = core->broker ? admin_create(core->env, core->broker, &node->host) : NULL;
     if (!core->admin || !node->has_store)
         return core->admin != NULL;
@@ -168,6 +180,8 @@ struct node_core *node_core_create(struct node *node, unsigned index, struct env
 
     core->env = env;
     core->link = link;
+    if (node->config->log.level != node->host.rulebook.image->log.level && env->log->level != node->config->log.level)
+        env->log->level = node->config->log.level;
     watch_init(core);
     core->load = load_from(env->now);
     LIST_FOR_EACH (cursor, &core->routes_out)
@@ -218,8 +232,6 @@ void node_destroy(struct node *node)
     }
     clear_channel(&node->to_store, heap);
     clear_channel(&node->from_store, heap);
-    if (node->tls)
-        tls_server_destroy(node->env, node->tls);
-    heap_free(heap, node->gate);
+    rulebook_close(&node->host.rulebook, node->env);
     heap_free(heap, node);
 }

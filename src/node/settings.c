@@ -15,22 +15,3 @@ struct net_settings settings_for_net(const struct config *config)
         .gateway6 = network->gateway6,
     };
 }
-
-struct tls_settings settings_for_tls(const struct config *config)
-{
-    const struct config_tls *tls = &config->tls;
-
-    return (struct tls_settings){
-        .credentials[0] = {tls->cert.items, tls->cert.count, tls->key},
-        .credentials[1] = {tls->second_cert.items, tls->second_cert.count, tls->second_key},
-        .client_cas = tls->client_ca.items,
-        .client_ca_count = tls->client_ca.count,
-        .crls = tls->crl.items,
-        .crl_count = tls->crl.count,
-        .refuse_stale_crl = tls->refuse_stale_crl,
-        .identity_from_san_uri = tls->identity == IDENTITY_FROM_SAN_URI,
-        .certificate_optional = tls->password_login,
-        .allow_tls12 = tls->allow_tls12,
-        .ticket_lifetime_s = tls->ticket_lifetime_s,
-    };
-}

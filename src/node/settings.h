@@ -3,7 +3,5 @@
 
 #include "config/config.h"
 #include "net/net.h"
-#include "tls/tls.h"
 
 struct net_settings settings_for_net(const struct config *config);
-struct tls_settings settings_for_tls(const struct config *config);
