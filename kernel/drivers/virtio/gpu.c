@@ -185,10 +185,14 @@ static bool set_up(struct virtio_gpu *gpu)
     if (!virtio_begin(device) || !virtio_agree(device, 0) ||
         !virtio_queue_open(device, &gpu->queue, CONTROL_QUEUE, QUEUE_SIZE, VIRTIO_NO_CORE))
         return false;
-    if (gpu->queue.ring.size < QUEUE_SIZE)
-        return virtio_reject(device, "its queue is too short");
+    if (gpu->queue.ring.size < QUEUE_SIZE) {
+        virtio_reject(device, "its queue is too short");
+        return false;
+    }
     gpu->messages = device->dma->alloc(device->dma, REQUEST_SIZE + RESPONSE_SIZE);
-    return gpu->messages.memory || virtio_reject(device, "out of memory");
+    if (!gpu->messages.memory)
+        virtio_reject(device, "out of memory");
+    return gpu->messages.memory;
 }
 
 bool virtio_gpu_init(struct virtio_gpu *gpu, struct virtio_device *device, uint32_t width_max, uint32_t height_max)

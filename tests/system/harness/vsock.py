@@ -36,8 +36,8 @@ class Vsock:
         self._regions = []
         self._rings = [Ring(), Ring()]
         self._received = collections.defaultdict(collections.deque)
-        self.arguments = ["-object", f"memory-backend-memfd,id=ram,size={mem_mib}M,share=on", "-M", "memory-backend=ram",
-                          "-chardev", f"socket,id=vsock,path={folder / 'vsock'}",
+        self.arguments = ["-object", f"memory-backend-memfd,id=ram,size={mem_mib}M,share=on",
+                          "-M", "memory-backend=ram", "-chardev", f"socket,id=vsock,path={folder / 'vsock'}",
                           "-device", "vhost-user-vsock-pci,chardev=vsock"]
         threading.Thread(target=self._serve, daemon=True).start()
 
