@@ -65,7 +65,6 @@ struct node {
     const struct config *config;
     struct node_platform *platform;
     struct gate *gate;
-    struct tls_server *tls;
     struct hash_key steering_key;
     atomic_uint cores_serving;
     bool has_store;

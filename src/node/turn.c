@@ -2,6 +2,7 @@
  *
  *     receive ▸ edge ▸ broker ▸ edge ▸ send
  */
+#include "broker/rights.h"
 #include "mqtt/packet.h"
 #include "node/internal.h"
 
@@ -121,6 +122,11 @@ static bool run_broker(struct node_core *core)
     const struct note *note;
     bool worked = false;
 
+    if (UNLIKELY(rights_are_under_review(core->broker))) {
+        broker_run(core->broker);
+        watch_handler_ended(core->env, HANDLER_ERRAND);
+        return true;
+    }
     for (int i = 0; node->has_store && i < NOTES_PER_TURN && (note = channel_receive(&node->from_store)); i++) {
         if (note->type == NOTE_REPLY)
             store_line_take_reply(&node->store_line, note);
