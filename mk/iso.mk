@@ -1,11 +1,12 @@
 # The ISO. docs/iso.md describes what is in it.
 
 PACKAGES_iso := xorriso mtools grub-common $(grub_$(HOST_ARCH))
+PACKAGES_iso-test := dosfstools
 
 LOADERS := bios-boot.img bios-core.img BOOTX64.EFI BOOTAA64.EFI
 
 # What an ISO's kit holds before the configuration, and so what an update puts on a disk.
-KIT_FILES := $(KERNELS) mk/iso/start.cfg mk/iso/slots.cfg build/iso/keys $(LOADERS:%=build/iso/disk/%)
+KIT_FILES := $(KERNELS:build/%=build/iso/%.gz) mk/iso/start.cfg mk/iso/slots.cfg build/iso/keys $(LOADERS:%=build/iso/disk/%)
 
 ISO_NEEDS := mk/iso/image.sh mk/iso/menu.cfg $(LOADERS:%=build/iso/cd/%) build/keelmq
 
@@ -15,6 +16,10 @@ make_iso = mk/iso/image.sh build/keelmq build/iso/cd $3 '$2' $1
 $(addprefix build/iso/%/,$(LOADERS)): mk/iso/loaders.sh mk/iso/grub.sh mk/iso/slots.cfg mk/iso/console.cfg \
         | build/packages/iso
 	$(call quiet,GRUB)mk/iso/loaders.sh $* build/iso/$*
+
+build/iso/%.gz: build/%
+	@mkdir -p $(@D)
+	$(call quiet,GZIP)gzip --no-name --stdout $< >$@
 
 # The keys that these kernels know, as the manual's tables have them.
 build/iso/keys: build/keelmq
@@ -37,3 +42,10 @@ iso: $(KIT_FILES) $(ISO_NEEDS)
 else
 iso: build/template.iso ## build the template ISO; with CONFIG=FILE, build/keelmq.iso with that configuration
 endif
+
+ISO_TEST_NEEDS := build/template.iso build/packages/iso-test $(ARCHES:%=build/test-kernel-%)
+
+test-system: $(ISO_TEST_NEEDS)
+
+test-iso: $(ISO_TEST_NEEDS) build/packages/test ## install, update and fall back in all three firmware modes
+	$(PYTHON) -m pytest tests/system/test_iso.py -m 'matrix or not matrix' -n $(shell nproc) $(PYTEST_ARGS)

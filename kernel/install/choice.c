@@ -78,10 +78,10 @@ void choice_list_disks(struct disk_list *list, struct disk_survey *survey)
         list->targets[list->count] = (struct target){kind, found->serial};
         list->disks[list->count++] = &found->disk->disk;
         list->usable_count += kind != TARGET_UNUSABLE;
-        log_announce(&console_log, "  disk %zu: %s, %llu MiB, %s%s: %s", list->count, found->disk->name,
-                     (unsigned long long)(found->disk->size / MIB),
-                     *found->serial ? "serial number " : "no serial number", found->serial,
-                     writer_string(&description));
+        log_announce(&console_log, "  disk %zu: %llu MiB, %s", list->count,
+                     (unsigned long long)(found->disk->size / MIB), writer_string(&description));
+        log_announce(&console_log, "          %s, %s%s", found->disk->name,
+                     *found->serial ? "serial number " : "no serial number", found->serial);
     }
 }
 
@@ -110,7 +110,10 @@ static const char *parse_answer(const struct disk_list *list, struct bytes answe
 struct choice choice_ask(const struct disk_list *list)
 {
     log_announce(&console_log, "Type `erase N` to install on disk N. ALL THAT IT HOLDS IS LOST.");
-    log_announce(&console_log, "Type `update N` to update a disk of KeelMQ's, which keeps its data.");
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->targets[i].kind == TARGET_KEELMQ)
+            log_announce(&console_log, "Type `update %zu` to update that disk, which keeps its data.", i + 1);
+    }
     log_announce(&console_log, "Nothing has been written. To leave, turn the machine off.");
     for (;;) {
         char memory[ANSWER_MAX];

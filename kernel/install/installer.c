@@ -137,7 +137,7 @@ static bool plan(struct installer *installer, struct choice choice)
         return refuse(installer, "this ISO has no configuration, so it can only update a disk that has one. "
                                  "Put one into it with `keelmq image build`.");
     if (choice.erases) {
-        log_announce(&console_log, "install: disk %zu, %s, will be ERASED and get KeelMQ", choice.index + 1, name);
+        log_announce(&console_log, "install: disk %zu, %s, will be ERASED", choice.index + 1, name);
         show_configuration(installer->config, "ISO's");
         return true;
     }

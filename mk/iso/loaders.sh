@@ -10,7 +10,7 @@ here=$(dirname "$0")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-modules=(normal configfile test echo sleep memdisk tar loopback hashsum gcry_sha256 loadenv part_gpt fat)
+modules=(normal configfile test echo sleep memdisk tar loopback gzio hashsum gcry_sha256 loadenv part_gpt fat)
 if [ "$medium" = cd ]; then
     # The firmware names the device that it booted, though not always the part that has our files.
     modules+=(iso9660 search_fs_file regexp)

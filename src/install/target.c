@@ -38,8 +38,10 @@ static const char *doubt_named(const struct target *targets, size_t count, struc
 
 static const char *doubt_only(const struct target *targets, struct matches usable, bool are_all)
 {
-    if (usable.count != 1 || !are_all)
-        return "there is more than one disk, or may be";
+    if (usable.count != 1)
+        return "there is more than one disk";
+    if (!are_all)
+        return "a disk did not answer";
     return targets[usable.last].kind == TARGET_BLANK ? NULL : "the disk holds other data";
 }
 
