@@ -39,7 +39,7 @@ def fingerprint_line(folder):
 
 
 def kit_offset(image):
-    return image.index(b"kernel-x86_64".ljust(100, b"\0"))
+    return image.index(b"kernel-x86_64.gz".ljust(100, b"\0"))
 
 
 def read_kit(image):
