@@ -142,6 +142,13 @@ class TestDevices:
         assert b"\nKEELMQ READY\n" in log
         wait_until(lambda: set(log.decode().split("\n")[:-1]) <= set(equipped.lines))
 
+    def test_the_fingerprint_is_the_one_in_force(self, equipped):
+        before = fingerprint(equipped.folder)
+        equipped.folder.configure('[[acl]]\nwho = "anonymous"\npublish = ["another"]')
+        keelmq("admin", "apply", "--dir", equipped.folder.path)
+        assert fingerprint(equipped.folder) != before
+        equipped.screen.wait_for(f"^Fingerprint {fingerprint(equipped.folder)}$")
+
     def test_the_balloon_lends_what_is_spare_and_yields_to_the_broker(self, equipped):
         qmp, device = equipped.monitor.execute, "/machine/peripheral/balloon"
 
