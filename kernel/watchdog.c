@@ -8,12 +8,15 @@
 
 #define TICKS_PER_LIMIT 4
 
-/* A late tick shows only that the core runs now. It still counts a little, or a hang on a busy host would go unseen. */
+/* A late tick shows only that the core runs now, and so counts for little. */
 #define LATE_TICK_SHARE 8
 
 /* A turn that has run for this long, and for this many times the limit on top, will never end. */
 #define HANG_US     (2 * US_PER_S)
 #define HANG_FACTOR 1000
+
+/* On a busy host every tick is late. So this much of the lateness does count towards a hang. */
+#define HANG_LATENESS_US (UINT64_C(5) * US_PER_MS)
 
 /* Only its own core touches it, but from interrupts too. */
 struct watchdog {
@@ -61,6 +64,7 @@ struct instant watchdog_on_timer(void)
 {
     struct watchdog *watchdog = &watchdogs[core_index()];
     struct instant now;
+    uint64_t late_us;
     uint64_t ran_us;
 
     if (!watchdog->is_busy)
@@ -71,13 +75,12 @@ struct instant watchdog_on_timer(void)
     if (!instant_reached(watchdog->next_tick, now))
         return watchdog->next_tick;
 
-    ran_us = watchdog->tick_us;
-    if (instant_us_between(watchdog->next_tick, now) > watchdog->tick_us)
-        ran_us /= LATE_TICK_SHARE;
+    late_us = instant_us_between(watchdog->next_tick, now);
+    ran_us = late_us <= watchdog->tick_us ? watchdog->tick_us : watchdog->tick_us / LATE_TICK_SHARE;
 
     /* A handler may have begun just before its first tick, so that one only marks it. */
     watchdog->env->ran_us += watchdog->env->ran_us == 0 ? 1 : ran_us;
-    watchdog->turn_ran_us += ran_us;
+    watchdog->turn_ran_us += watchdog->tick_us + MIN(late_us, HANG_LATENESS_US);
     if (watchdog->turn_ran_us >= watchdog->hang_us)
         panic("watchdog: a handler has run for %lu s, and has not returned", watchdog->turn_ran_us / US_PER_S);
     watchdog->next_tick = instant_plus_us(now, watchdog->tick_us);

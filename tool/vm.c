@@ -49,6 +49,8 @@ struct vm {
     struct instant deadline; /* once it has failed */
     bool is_on_trial;        /* a failure is followed by a reset, and the disk's other slot */
     bool is_powering_off;
+    bool is_resetting; /* by its last line. QEMU ends at any other reset of a kernel that it has loaded. */
+    struct qemu_command command;
     const char *input;
 };
 
@@ -105,11 +107,29 @@ NORETURN static void become_qemu(const struct qemu_command *command, pid_t paren
     _exit(EXIT_NO_PROGRAM);
 }
 
-static bool start(struct vm *vm, const struct qemu_command *command)
+static bool start_qemu(struct vm *vm)
 {
     pid_t parent = getpid();
     int serial[2];
     int complaints[2];
+
+    if (pipe2(serial, O_CLOEXEC) != 0 || pipe2(complaints, O_CLOEXEC) != 0)
+        return refuse_start();
+
+    vm->qemu = fork();
+    if (vm->qemu < 0)
+        return refuse_start();
+    if (vm->qemu == 0)
+        become_qemu(&vm->command, parent, vm->input, serial[1], complaints[1]);
+    close(serial[1]);
+    close(complaints[1]);
+    vm->watched[WATCH_SERIAL] = (struct pollfd){serial[0], .events = POLLIN};
+    vm->watched[WATCH_COMPLAINTS] = (struct pollfd){complaints[0], .events = POLLIN};
+    return true;
+}
+
+static bool start(struct vm *vm)
+{
     sigset_t stops;
 
     sigemptyset(&stops);
@@ -117,19 +137,7 @@ static bool start(struct vm *vm, const struct qemu_command *command)
     sigaddset(&stops, SIGTERM);
     sigprocmask(SIG_BLOCK, &stops, NULL);
     vm->watched[WATCH_SIGNALS] = (struct pollfd){signalfd(-1, &stops, SFD_CLOEXEC), .events = POLLIN};
-    if (vm->watched[WATCH_SIGNALS].fd < 0 || pipe2(serial, O_CLOEXEC) != 0 || pipe2(complaints, O_CLOEXEC) != 0)
-        return refuse_start();
-
-    vm->qemu = fork();
-    if (vm->qemu < 0)
-        return refuse_start();
-    if (vm->qemu == 0)
-        become_qemu(command, parent, vm->input, serial[1], complaints[1]);
-    close(serial[1]);
-    close(complaints[1]);
-    vm->watched[WATCH_SERIAL] = (struct pollfd){serial[0], .events = POLLIN};
-    vm->watched[WATCH_COMPLAINTS] = (struct pollfd){complaints[0], .events = POLLIN};
-    return true;
+    return vm->watched[WATCH_SIGNALS].fd >= 0 ? start_qemu(vm) : refuse_start();
 }
 
 static struct instant now(struct vm *vm)
@@ -167,6 +175,7 @@ static void end_line(struct vm *vm)
         vm->is_on_trial = bytes_start_with(line, BYTES_OF("boot: trying the update"));
     if (bytes_start_with(line, BYTES_OF("KEELMQ POWERING OFF")))
         vm->is_powering_off = true;
+    vm->is_resetting = bytes_start_with(line, BYTES_OF("KEELMQ RESETTING"));
     if (!vm->is_on_trial)
         look_for_failure(vm, line);
     vm->line = writer_of(vm->line.data, vm->line.capacity);
@@ -223,12 +232,20 @@ static void stop(struct vm *vm)
 
 static enum exit_code supervise(struct vm *vm)
 {
-    bool stopped = watch(vm);
+    bool stopped;
     int status = 0;
 
-    if (stopped)
-        stop(vm);
-    waitpid(vm->qemu, &status, 0);
+    for (;;) {
+        stopped = watch(vm);
+        if (stopped)
+            stop(vm);
+        waitpid(vm->qemu, &status, 0);
+        if (stopped || status != 0 || vm->has_failed || !vm->is_resetting)
+            break;
+        vm->is_resetting = false;
+        if (!start_qemu(vm))
+            return EXIT_FAILED;
+    }
     stopped |= vm->is_powering_off && status == 0;
     if (vm->has_failed)
         tool_refuse("The reason is in its last lines, above.", "the kernel has stopped.");
@@ -239,31 +256,25 @@ static enum exit_code supervise(struct vm *vm)
     return stopped && !vm->has_failed ? EXIT_DONE : EXIT_FAILED;
 }
 
-/* The blob holds the server's key, so QEMU inherits it in memory and no file ever has it. */
+/* The blob holds the server's key, so QEMU inherits it in memory and no file ever has it.
+ * It stays open, for a reboot. */
 static bool boot(struct vm *vm, const struct loaded *loaded)
 {
     int blob = memfd_create("keelmq-configuration", 0);
-    struct qemu_command command;
-    bool started;
 
     if (blob < 0)
         return refuse_start();
-    started = (files_write_all(blob, loaded->blob) || refuse_start()) &&
-              qemu_command_for(vm->tool, loaded->config, tool_format(vm->tool, "/proc/self/fd/%d", blob), &command) &&
-              check_ports(loaded->config) && start(vm, &command);
-    close(blob);
-    return started;
+    return (files_write_all(blob, loaded->blob) || refuse_start()) &&
+           qemu_command_for(vm->tool, loaded->config, tool_format(vm->tool, "/proc/self/fd/%d", blob), &vm->command) &&
+           check_ports(loaded->config) && start(vm);
 }
 
 /* A job in the background must not take the terminal's keys. */
 static bool boot_by_firmware(struct vm *vm, const struct config *config)
 {
-    struct qemu_command command;
-
     if (tool_has_flag(vm->tool, FLAG_ISO) && (!isatty(STDIN_FILENO) || tcgetpgrp(STDIN_FILENO) == getpgrp()))
         vm->input = OUR_INPUT;
-    return qemu_command_for(vm->tool, config, NULL, &command) && (!config || check_ports(config)) &&
-           start(vm, &command);
+    return qemu_command_for(vm->tool, config, NULL, &vm->command) && (!config || check_ports(config)) && start(vm);
 }
 
 static bool load_and_boot(struct vm *vm, bool by_firmware)

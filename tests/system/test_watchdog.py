@@ -76,15 +76,18 @@ def test_drop_ends_the_guilty_connection_only(faulty):
 def test_reset_stops_in_order_first(faulty):
     with faulty("reset", 80) as broker:
         bystander = connect(broker)
+        broker.skip_output()
         connect(broker).publish("t", b"dawdle-in-broker", qos=0)
         bystander.expect_disconnect(SERVER_SHUTTING_DOWN)
-        assert broker.wait() == 0 and "KEELMQ RESETTING" in broker.lines
+        broker.wait_for("^KEELMQ RESETTING$")
+        broker.wait_for("^KEELMQ READY$")
+        connect(broker).ping()
 
 
 def test_a_handler_that_never_returns_is_caught(faulty):
     with contextlib.closing(faulty(limit_ms=1)) as broker:
         connect(broker).publish("t", b"dawdle-for-ever", qos=0)
-        broker.wait_for(r"panic on core 0: watchdog: a handler has run for 3 s, and has not returned", 300)
+        broker.wait_for(r"panic on core 0: watchdog: a handler has run for 3 s, and has not returned")
         broker.wait_for(r"at image\+")
         broker.close_clients()
 
