@@ -6,6 +6,7 @@
 #define CHECKSUM_DOMAIN ((enum region)6)
 
 #define READ_TRIES 2
+#define RUN_SIZE   (256 * KIB)
 
 struct header {
     uint64_t checksum; /* of the rest of the header, and the entries */
@@ -77,20 +78,25 @@ static bool find_last_entry(struct page *page)
     return page->last_number > 0;
 }
 
-static enum finding read_slot(struct audit_ring *ring, uint32_t slot, uint8_t *block, struct page *out)
+static enum finding parse_slot(const struct audit_ring *ring, uint32_t slot, uint8_t *block, struct page *out)
 {
     uint32_t block_size = ring->volume->super.block_size;
     struct header *header = &out->header;
 
-    for (int tries = 1; !volume_read_disk(ring->volume, position_of(ring, slot), block, block_size); tries++) {
-        if (tries == READ_TRIES)
-            return PAGE_UNREADABLE;
-    }
     memcpy(header, block, sizeof *header);
     out->entries = block + sizeof *header;
     if (header->size > block_size - sizeof *header || header->checksum != checksum_of(ring, slot, block, header->size))
         return PAGE_ABSENT;
     return find_last_entry(out) ? PAGE_SOUND : PAGE_ABSENT;
+}
+
+static enum finding read_slot(struct audit_ring *ring, uint32_t slot, uint8_t *block, struct page *out)
+{
+    for (int tries = 0; tries < READ_TRIES; tries++) {
+        if (volume_read_disk(ring->volume, position_of(ring, slot), block, ring->volume->super.block_size))
+            return parse_slot(ring, slot, block, out);
+    }
+    return PAGE_UNREADABLE;
 }
 
 /* A bad sector must not end the log for good, but a disk that is away must not pass for an empty one. */
@@ -123,20 +129,34 @@ static void consider(struct audit_ring *ring, uint32_t slot, const struct page *
     }
 }
 
+/* If the run cannot be read at once, its slots are read one by one. */
+static bool load_run(struct audit_ring *ring, uint32_t first_slot, uint32_t *newest_version)
+{
+    struct volume *volume = ring->volume;
+    bool is_read = volume_read_disk(volume, position_of(ring, first_slot), volume->scratch, RUN_SIZE);
+
+    for (uint32_t slot = first_slot, at = 0; at < RUN_SIZE; slot++, at += volume->super.block_size) {
+        uint8_t *block = volume->scratch + at;
+        struct page page;
+        enum finding finding = is_read ? parse_slot(ring, slot, block, &page) : read_slot(ring, slot, block, &page);
+
+        if (finding == PAGE_UNREADABLE && !disk_is_there(ring, block))
+            return false;
+        if (finding == PAGE_SOUND)
+            consider(ring, slot, &page, newest_version);
+    }
+    return true;
+}
+
 bool audit_ring_load(struct audit_ring *ring)
 {
     struct volume *volume = ring->volume;
     uint32_t newest_version = 0;
 
     *ring = (struct audit_ring){.volume = volume, .index = ring->index};
-    for (uint32_t slot = 0; slot < slot_count(ring); slot++) {
-        struct page page;
-        enum finding finding = read_slot(ring, slot, volume->scratch, &page);
-
-        if (finding == PAGE_UNREADABLE && !disk_is_there(ring, volume->scratch))
+    for (uint32_t slot = 0; slot < slot_count(ring); slot += RUN_SIZE / volume->super.block_size) {
+        if (!load_run(ring, slot, &newest_version))
             return false;
-        if (finding == PAGE_SOUND)
-            consider(ring, slot, &page, &newest_version);
         volume->host->yield(volume->host);
     }
     if (ring->page_count > 0)

@@ -35,12 +35,17 @@ static bool explain_rollback(struct remote *remote, const struct application *ap
     return false;
 }
 
-static void report(struct tool *tool, const struct application *application, struct json confirmation)
+static void print_keys(struct tool *tool, const char *when, struct json keys)
 {
-    struct json keys = json_member(application->result, "needs_reboot");
     struct json_items items = json_items_of(keys);
     struct json key;
 
+    if (json_next(&items, NULL, &key))
+        printf("These take effect %s: %s\n", when, view_text(tool, keys));
+}
+
+static void report(struct tool *tool, const struct application *application, struct json confirmation)
+{
     if (tool_has_flag(tool, FLAG_JSON)) {
         view_print_json(bytes_from_string(
             tool_format(tool, "{\"apply\":%.*s,\"confirm\":%.*s}\n",
@@ -51,8 +56,8 @@ static void report(struct tool *tool, const struct application *application, str
     load_print_fingerprint(application->loaded.config);
     if (confirmation.type == JSON_OBJECT || application->result.type == JSON_OBJECT)
         view_print_result(tool, confirmation.type == JSON_OBJECT ? confirmation : application->result);
-    if (json_next(&items, NULL, &key))
-        printf("These take effect at the next reboot: %s\n", view_text(tool, keys));
+    print_keys(tool, "at the next reboot", json_member(application->result, "needs_reboot"));
+    print_keys(tool, "only in a new image", json_member(application->result, "needs_image"));
 }
 
 static bool apply(struct remote *remote, void *context)

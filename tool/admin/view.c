@@ -254,7 +254,7 @@ static const char *gloss_of(struct tool *tool, const char *name, struct json val
         return NULL;
     if (strstr(name, "bytes"))
         return number >= (int64_t)KIB ? disk_size_text(tool, (uint64_t)number) : NULL;
-    if (strcmp(name, "time_seconds") != 0 && !strstr(name, "floor"))
+    if (strcmp(name, "time_seconds") != 0 && strcmp(name, "clock_floor_seconds") != 0)
         return strstr(name, "seconds") && (number >= SECONDS_PER_MINUTE || number <= -SECONDS_PER_MINUTE)
                    ? view_duration(tool, number)
                    : NULL;
