@@ -206,7 +206,7 @@ const struct command commands[] = {
      .flags = TO_CHANGE | WITH(ADMIN_CLIENT_ID)},
     {"admin retained", "[FILTER]", "List the retained messages", admin_list_run, .flags = TO_READ},
     {"admin retained delete", "FILTER", "Delete retained messages", admin_change_run, .flags = TO_CHANGE},
-    {"admin refusals", "[TEXT]", "List who could not connect lately, and why", admin_list_run, .flags = TO_READ},
+    {"admin refusals", "[TEXT]", "List who could not connect lately, and why", admin_refusals_run, .flags = TO_READ},
     {"admin history", "FILTER", "Replay the telemetry log", admin_history_run,
      .flags = TO_READ | WITH(SINCE) | WITH(UNTIL)},
     {"admin backup", NULL, "Download a consistent copy of the database", admin_backup_run,

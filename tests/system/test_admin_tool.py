@@ -191,6 +191,8 @@ def test_each_way_of_not_getting_in_says_what_to_do(broker, admin, folder):
     assert "ca.pem does not hold this broker's CA" in stranger.fails("status")
     (folder / "ca.pem").write_bytes((folder / "ca.pem").read_bytes() + (broker.folder / "ca.pem").read_bytes())
     assert re.search("refused the certificate.*\n.*tls.client_ca", stranger.fails("status"))
+    assert re.search("/CN=operator +certificate operator .* not in tls.client_ca$", admin("refusals").stdout, re.M)
+    assert re.search("^suites +TLS_AES_128_GCM_SHA256 ", admin("refusals", "client_ca").stdout, re.M)
 
 
 def test_a_silent_peer_times_out_and_no_file_is_left(folder, tmp_path):

@@ -14,23 +14,7 @@ struct reading {
     struct view_rows rows;
 };
 
-/* A table has room for less than an entry holds. */
-static struct json shorten(struct tool *tool, struct json entry)
-{
-    static const char *const keys[] = {"number", "time", "operator", "address", "signed", "outcome", "command"};
-    size_t capacity = entry.text.size + LOG_LINE_MAX;
-    struct writer out = writer_of(tool_alloc(tool, capacity, 1), capacity);
-
-    json_begin_object(&out, NULL);
-    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-        struct json value = json_member(entry, keys[i]);
-
-        json_begin_value(&out, keys[i]);
-        write_bytes(&out, value.type == JSON_MISSING ? BYTES_OF("null") : value.text);
-    }
-    json_end_object(&out);
-    return (struct json){JSON_OBJECT, writer_bytes(&out)};
-}
+static const char *const columns[] = {"number", "time", "operator", "address", "signed", "outcome", "command", NULL};
 
 static void print_entries(struct reading *reading)
 {
@@ -43,9 +27,10 @@ static void print_entries(struct reading *reading)
 
         if (!tool_has_flag(tool, FLAG_ADMIN_CHANGES) ||
             (json_read_bool(json_member(rows->items[i], "change"), &is_change) && is_change))
-            rows->items[kept++] = tool_has_flag(tool, FLAG_JSON) ? rows->items[i] : shorten(tool, rows->items[i]);
+            rows->items[kept++] = rows->items[i];
     }
     rows->count = kept;
+    rows->columns = columns;
     view_print_list(tool, "audit", rows, false);
 }
 

@@ -7,6 +7,7 @@
 enum exit_code admin_show_run(struct tool *tool);
 enum exit_code admin_list_run(struct tool *tool);
 enum exit_code admin_client_run(struct tool *tool);
+enum exit_code admin_refusals_run(struct tool *tool);
 enum exit_code admin_change_run(struct tool *tool);
 enum exit_code admin_log_level_run(struct tool *tool);
 enum exit_code admin_sign_run(struct tool *tool);

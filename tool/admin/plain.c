@@ -8,6 +8,7 @@
 struct listing {
     const char *name; /* of the result's array */
     struct view_rows rows;
+    bool as_records;
     bool is_of_one_client;
 };
 
@@ -97,7 +98,7 @@ static bool list(struct remote *remote, void *context)
         if (!complete_client(remote, &listing->rows.items[i]))
             return false;
     }
-    view_print_list(remote->tool, listing->name, &listing->rows, listing->is_of_one_client);
+    view_print_list(remote->tool, listing->name, &listing->rows, listing->as_records);
     return true;
 }
 
@@ -108,7 +109,16 @@ enum exit_code admin_list_run(struct tool *tool)
 
 enum exit_code admin_client_run(struct tool *tool)
 {
-    return remote_run(tool, list, &(struct listing){.is_of_one_client = true});
+    return remote_run(tool, list, &(struct listing){.as_records = true, .is_of_one_client = true});
+}
+
+/* An offer of suites is too long for a table, so it is shown for the refusals that were searched for. */
+enum exit_code admin_refusals_run(struct tool *tool)
+{
+    static const char *const columns[] = {"time", "address", "count", "name", "subject", "reason", NULL};
+
+    return remote_run(tool, list,
+                      &(struct listing){.rows.columns = columns, .as_records = tool->invocation.operand != NULL});
 }
 
 enum exit_code admin_change_run(struct tool *tool)

@@ -80,16 +80,19 @@ void view_print_json(struct bytes text)
     }
 }
 
-static const char *join_items(struct tool *tool, struct json container,
-                              bool leaves_out_zeros) // NOLINT(misc-no-recursion)
+static const char *describe(struct tool *tool, const char *name, struct json value);
+
+/* `name` gives the items' unit. Of many counters, those at zero are left out. */
+static const char *join_items(struct tool *tool, const char *name, struct json container)
 {
+    bool leaves_out_zeros = strstr(name, "_total") != NULL;
     struct json_items items = json_items_of(container);
     const char *text = NULL;
     struct json value;
     struct json key;
 
     while (json_next(&items, &key, &value)) {
-        const char *item = view_text(tool, value);
+        const char *item = describe(tool, name, value);
 
         if (leaves_out_zeros && strcmp(item, "0") == 0)
             continue;
@@ -101,7 +104,7 @@ static const char *join_items(struct tool *tool, struct json container,
 }
 
 /* The reader bounds the depth. */
-const char *view_text(struct tool *tool, struct json value) // NOLINT(misc-no-recursion)
+const char *view_text(struct tool *tool, struct json value)
 {
     struct writer text;
     bool is_true = false;
@@ -116,7 +119,7 @@ const char *view_text(struct tool *tool, struct json value) // NOLINT(misc-no-re
         return json_read_string(value, &text) && text.size > 0 ? view_escape(tool, writer_bytes(&text)) : "-";
     case JSON_ARRAY:
     case JSON_OBJECT:
-        return join_items(tool, value, false);
+        return join_items(tool, "", value);
     default:
         return "-";
     }
@@ -168,7 +171,7 @@ static int width_of(const char *text)
     return width;
 }
 
-static void find_columns(struct tool *tool, struct table_view *table, struct json row)
+static void find_columns(struct tool *tool, struct table_view *table, struct json row, bool may_add)
 {
     struct json_items members = json_items_of(row);
     struct json value;
@@ -179,8 +182,8 @@ static void find_columns(struct tool *tool, struct table_view *table, struct jso
 
         while (index < table->column_count && !json_is(key, table->columns[index].key))
             index++;
-        if (index == COLUMNS_MAX || key.type != JSON_STRING)
-            return;
+        if (index == table->column_count && (!may_add || index == COLUMNS_MAX || key.type != JSON_STRING))
+            continue;
         if (index == table->column_count)
             table->columns[table->column_count++].key = view_text(tool, key);
         table->columns[index].has_words |= value.type != JSON_NUMBER && value.type != JSON_NULL;
@@ -215,8 +218,10 @@ void view_print_table(struct tool *tool, const struct view_rows *rows, const cha
     struct table_view table = {0};
 
     setlocale(LC_CTYPE, "C.UTF-8");
+    for (const char *const *key = rows->columns; key && *key; key++)
+        table.columns[table.column_count++].key = *key;
     for (size_t row = 0; row < rows->count; row++)
-        find_columns(tool, &table, rows->items[row]);
+        find_columns(tool, &table, rows->items[row], !rows->columns);
     if (table.column_count == 0)
         return;
     table.cells = tool_alloc(tool, (rows->count + 1) * table.column_count, sizeof *table.cells);
@@ -267,7 +272,7 @@ static const char *describe(struct tool *tool, const char *name, struct json val
     const char *gloss = gloss_of(tool, name, value);
 
     if (value.type == JSON_OBJECT)
-        return join_items(tool, value, strstr(name, "_total") != NULL);
+        return join_items(tool, name, value);
     return gloss ? tool_format(tool, "%s (%s)", view_text(tool, value), gloss) : view_text(tool, value);
 }
 

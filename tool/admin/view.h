@@ -22,6 +22,7 @@ struct view_rows {
     struct json *items;
     size_t count;
     size_t capacity;
+    const char *const *columns; /* the members that a table has room for, ending with NULL; or NULL for all */
 };
 
 /* Copies each element of the array. */
