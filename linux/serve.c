@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/built.h"
+#include "config/ports.h"
 #include "linux/printer.h"
 #include "linux/sockets.h"
 #include "linux/store_thread.h"
@@ -141,8 +142,8 @@ static bool open_port(struct server *server, uint16_t port)
 
 static bool open_sockets(struct server *server)
 {
-    struct config_listener listeners[CONFIG_LISTENERS_MAX];
-    size_t count = config_listeners(node_config(server->node), listeners);
+    struct config_listener listeners[CONFIG_PORTS_MAX];
+    size_t count = config_ports(node_config(server->node), listeners);
 
     for (struct thread *thread = server->threads; thread < server->threads + server->options->threads; thread++) {
         thread->sockets = sockets_create(&thread->system.env, thread->wake_fd);

@@ -1,6 +1,8 @@
 #include "linux/sockets.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -168,6 +170,16 @@ static struct endpoint stream_peer(struct transport *transport, struct stream *s
 {
     (void)transport;
     return socket_of(stream)->peer;
+}
+
+static uint32_t stream_round_trip_us(struct transport *transport, struct stream *stream)
+{
+    struct tcp_info info;
+
+    (void)transport;
+    if (getsockopt(socket_of(stream)->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) != 0)
+        return 0;
+    return info.tcpi_rtt;
 }
 
 static void stream_set_paused(struct transport *transport, struct stream *stream, bool paused)
@@ -402,6 +414,7 @@ struct sockets *sockets_create(struct env *env, int wake_fd)
         .transport.extend = stream_extend,
         .transport.queued = stream_queued,
         .transport.peer = stream_peer,
+        .transport.round_trip_us = stream_round_trip_us,
         .transport.set_paused = stream_set_paused,
         .transport.close = stream_close,
         .transport.abort = stream_abort,

@@ -79,8 +79,3 @@ struct instant admin_deadline(const struct admin *admin)
         return admin->env->now;
     return instant_earlier(deadline, instant_earlier(sys_deadline(admin), metrics_deadline(admin)));
 }
-
-bool admin_has_news(const struct admin *admin)
-{
-    return console_has_work(admin);
-}

@@ -39,7 +39,5 @@ void admin_destroy(struct admin *admin);
 /* Does a bounded amount of work, after the turn's notes and before `broker_run`. */
 void admin_run(struct admin *admin);
 
+/* Another core can make it earlier, so it is to be asked after the doorbell is armed. */
 struct instant admin_deadline(const struct admin *admin);
-
-/* Whether another core has left something for it. To be asked after the doorbell is armed. */
-bool admin_has_news(const struct admin *admin);

@@ -72,8 +72,9 @@ bool search_advance(struct search *search, struct broker *broker)
 
 void search_write_cursor(struct writer *out, const struct search *search)
 {
-    json_format(out, "next", "%llu",
-                (unsigned long long)(search->cursor + (search->is_by_client_id ? CURSOR_BY_CLIENT_ID : 0)));
+    uint64_t cursor = search->cursor | (search->is_by_client_id ? CURSOR_BY_CLIENT_ID : 0);
+
+    json_format(out, "next", "%llu", (unsigned long long)cursor);
 }
 
 void search_fail(const struct search *search, struct request *request)

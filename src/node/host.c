@@ -68,7 +68,8 @@ void node_serve_errand(struct node_core *core)
         .edge = core->edge,
         .tls = core->tls,
         .net = core->net,
-        .transport = core->net ? net_transport(core->net) : &core->link.sockets->transport,
+        .transport = core->transport,
+        .metrics = core->metrics,
     };
 
     errands_serve(&core->node->host.errands, &site);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "admin/admin.h"
+#include "admin/metrics_port.h"
 #include "base/list.h"
 #include "base/store_call.h"
 #include "broker/broker.h"
@@ -51,6 +52,9 @@ struct node_core {
     struct tls_core *tls;
     struct instant tls_maintenance;
     struct edge *edge;
+    struct metrics_port *metrics;   /* NULL unless metrics.enabled */
+    struct stream_handler *handler; /* that one's, or else the edge's */
+    struct transport *transport;
     struct broker *broker;
     struct admin *admin; /* where the broker is */
     struct load load;

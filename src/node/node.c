@@ -130,6 +130,19 @@ static bool start_edge(struct node_core *core, struct writer *reason)
     return true;
 }
 
+static bool start_handler(struct node_core *core)
+{
+    const struct config_metrics *metrics = &core->node->config->metrics;
+
+    core->handler = edge_handler(core->edge);
+    if (!metrics->enabled)
+        return true;
+    core->metrics = metrics_port_create(core->env, metrics, &core->node->host, core->handler);
+    if (core->metrics)
+        core->handler = metrics_port_handler(core->metrics);
+    return core->metrics != NULL;
+}
+
 static bool start_transport(struct node_core *core)
 {
     struct net_options options = {
@@ -139,18 +152,20 @@ static bool start_transport(struct node_core *core)
         .steering_key = core->node->steering_key,
         .nic = core->link.nic,
         .relay = &core->relay,
-        .handler = edge_handler(core->edge),
+        .handler = core->handler,
     };
 
-    if (core->link.sockets) {
-        edge_set_transport(core->edge, &core->link.sockets->transport);
-        return true;
+    if (!core->link.sockets) {
+        core->relay.add = node_relay_add;
+        core->net = net_create(core->env, &options);
+        if (!core->net)
+            return false;
     }
-    core->relay.add = node_relay_add;
-    core->net = net_create(core->env, &options);
-    if (core->net)
-        edge_set_transport(core->edge, net_transport(core->net));
-    return core->net != NULL;
+    core->transport = core->net ? net_transport(core->net) : &core->link.sockets->transport;
+    edge_set_transport(core->edge, core->transport);
+    if (core->metrics)
+        metrics_port_set_transport(core->metrics, core->transport);
+    return true;
 }
 
 static bool start_broker(struct node_core *core)
@@ -189,8 +204,8 @@ struct node_core *node_core_create(struct node *node, unsigned index, struct env
     LIST_FOR_EACH (cursor, &core->routes_in)
         channel_init_consumer(&CONTAINER_OF(cursor, struct route, receiver_link)->channel, env->heap);
 
-    if (start_edge(core, &reason) && start_transport(core) && (index != NETWORK_CORE || upkeep_start(core)) &&
-        (index != node->broker_core || start_broker(core)))
+    if (start_edge(core, &reason) && start_handler(core) && start_transport(core) &&
+        (index != NETWORK_CORE || upkeep_start(core)) && (index != node->broker_core || start_broker(core)))
         return core;
     announce_refusal(env->log, &reason);
     return NULL;
@@ -208,6 +223,8 @@ static void destroy_core(struct node_core *core)
         edge_destroy(core->edge);
     if (core->net)
         net_destroy(core->net);
+    if (core->metrics)
+        heap_free(core->env->heap, core->metrics);
     if (core->tls)
         tls_core_destroy(core->tls);
 }

@@ -146,7 +146,7 @@ static bool run_broker(struct node_core *core)
 static bool receive(struct node_core *core)
 {
     if (core->link.sockets)
-        return core->link.sockets->poll(core->link.sockets, edge_handler(core->edge));
+        return core->link.sockets->poll(core->link.sockets, core->handler);
 
     bool had_frames = net_poll(core->net);
     bool had_relayed = drain_routes(core, core->index == NETWORK_CORE ? ROUTE_TO_NETWORK : ROUTE_FROM_NETWORK);
@@ -191,6 +191,8 @@ static void announce_when_ready(struct node_core *core)
         log_info(core->env->log, "edge: port %u serves MQTT%s %s TLS", *listener->port,
                  listener->websocket ? " over WebSocket" : "", listener->tls ? "with" : "without");
     }
+    if (core->metrics)
+        log_info(core->env->log, "admin: port %u serves /metrics and /health", node->config->metrics.port);
     if (!node->has_store)
         log_warning(core->env->log,
                     "broker: NOT DURABLE: there is no disk, so sessions and retained messages are kept in memory only");
@@ -215,6 +217,8 @@ bool node_core_turn(struct node_core *core)
     worked = receive(core);
     flush_routes(core); /* before a handshake step can keep the other cores waiting */
     edge_run(core->edge, worked);
+    if (core->metrics)
+        metrics_port_run(core->metrics);
     upkeep_run(core);
     watch_handler_ended(core->env, HANDLER_TURN);
     if (core->broker) {
@@ -238,9 +242,10 @@ struct instant node_core_prepare_sleep(struct node_core *core)
 
     if (core->net)
         deadline = instant_earlier(deadline, net_deadline(core->net));
+    if (core->metrics)
+        deadline = instant_earlier(deadline, metrics_port_deadline(core->metrics));
     if (core->broker)
-        deadline =
-            instant_earlier(deadline, instant_earlier(broker_deadline(core->broker), admin_deadline(core->admin)));
+        deadline = instant_earlier(deadline, broker_deadline(core->broker));
     LIST_FOR_EACH (cursor, &core->routes_out) {
         if (channel_has_backlog(&CONTAINER_OF(cursor, struct route, sender_link)->channel))
             deadline = instant_earlier(deadline, instant_plus_ms(now, BACKLOG_RETRY_MS));
@@ -255,10 +260,14 @@ struct instant node_core_prepare_sleep(struct node_core *core)
         if (channel_has_notes(&CONTAINER_OF(cursor, struct route, receiver_link)->channel))
             return now;
     }
-    if (errands_await(&core->node->host.errands, core->index) || (core->admin && admin_has_news(core->admin)) ||
+    if (errands_await(&core->node->host.errands, core->index) ||
         (talks_to_store(core) && channel_has_notes(&core->node->from_store)))
         return now;
     deadline = instant_earlier(deadline, upkeep_deadline(core));
+    if (core->admin)
+        deadline = instant_earlier(deadline, admin_deadline(core->admin));
+    if (instant_reached(deadline, now))
+        return now;
     core->load.may_have_slept = true;
     watch_note_sleep(core, deadline);
     return deadline;
