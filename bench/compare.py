@@ -8,6 +8,7 @@ import contextlib
 import os
 import re
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -28,8 +29,8 @@ VIEWS = ("native", "guest", "memory")
 ROUNDS = 3
 NATIVE_ROWS = (*rows.MESSAGE_ROWS, *rows.LATENCY_ROWS, *rows.HANDSHAKE_ROWS, rows.IDLE_ROW)
 GUEST_ROWS = (*rows.MESSAGE_ROWS, *rows.HANDSHAKE_ROWS, guests.BOOT_ROW, *guests.IDLE_ROWS)
-NATIVE_SECONDS, GUEST_SECONDS = 1, 2
-NATIVE_CONNECTIONS_PER_S, GUEST_CONNECTIONS_PER_S = 400, 50
+SECONDS = 1
+NATIVE_CONNECTIONS_PER_S, GUEST_CONNECTIONS_PER_S = 400, 100
 
 
 def chosen(all_rows: Iterable[Row], arguments: argparse.Namespace) -> list[Row]:
@@ -49,7 +50,7 @@ def run_native(folder: Path, arguments: argparse.Namespace) -> str:
     paths = [BUILD / "keelmq", *([] if arguments.no_mosquitto else [MOSQUITTO])]
     brokers = [*(peers.parse_peer(str(path)) for path in paths), *arguments.peer]
     table = Results("Broker CPU for each delivery, unless it says otherwise", [broker.name for broker in brokers])
-    seconds = arguments.seconds or NATIVE_SECONDS
+    seconds = arguments.seconds or SECONDS
 
     def measure(column: int, row: Row) -> Sample:
         with brokers[column].running(folder) as target:
@@ -68,7 +69,7 @@ def run_guest(folder: Path, arguments: argparse.Namespace) -> str:
               *(guests.our_image(folder, kernel.name, kernel) for kernel in arguments.kernel),
               *([] if arguments.no_mosquitto else [guests.linux_image(folder, MOSQUITTO)])]
     table = Results("QEMU's CPU for each delivery, unless it says otherwise", [image.name for image in images])
-    seconds = arguments.seconds or GUEST_SECONDS
+    seconds = arguments.seconds or SECONDS
     running: dict[int, guests.Guest] = {}
 
     def measure(column: int, row: Row) -> Sample:
@@ -147,6 +148,7 @@ def prepare_folder(folder: Path, source: Path | None) -> None:
 
 def main() -> None:
     arguments = parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the brokers are stopped
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     machine = describe_machine()
@@ -165,3 +167,5 @@ if __name__ == "__main__":
         main()
     except (OSError, subprocess.SubprocessError) as failure:
         sys.exit(f"bench: {failure}")
+    except KeyboardInterrupt:
+        sys.exit("bench: interrupted")

@@ -25,9 +25,9 @@ NETWORK = f'[network]\nmode = "static"\naddress = "{BROKER}/24"\ngateway = "{NEA
 BOOT_ROW = Row("boot", "From QEMU's start to the first CONNACK", "", unit="ms")
 IDLE_ROWS = (
     Row("idle", "Memory per idle connection", "idle --clients 20000", unit="B"),
-    Row("subscribed", "The same with one subscription", "idle --clients 5000 --subscription", unit="B"),
+    Row("subscribed", "The same with one subscription", "idle --clients 2000 --subscription", unit="B"),
 )
-LINUX_IDLE_CONNECTIONS = 1000  # it is slow to take them, and they are large enough to show
+LINUX_IDLE_CONNECTIONS = 500  # it is slow to take them, and they are large enough to show
 WARM_UP = "idle --clients 300"
 
 MEMORY_TOPIC = "$SYS/broker/heap/current"
@@ -81,11 +81,11 @@ class Guest:
         if self.image.is_linux:
             return -self.linux_free_bytes()
         folder = self.target.folder
-        lines = subprocess.run([*self.target.prefix, "mosquitto_sub", "-h", BROKER, "-p", str(TLS_PORT),
+        value = subprocess.run([*self.target.prefix, "mosquitto_sub", "-h", BROKER, "-p", str(TLS_PORT),
                                 "--cafile", folder / "ca.pem", "--cert", folder / "operator.pem",
-                                "--key", folder / "operator.key", "-t", MEMORY_TOPIC, "-R", "-C", "1", "-W", "60"],
+                                "--key", folder / "operator.key", "-t", MEMORY_TOPIC, "-C", "1", "-W", "60"],
                                check=True, stdout=subprocess.PIPE).stdout
-        return int(lines)
+        return int(value)
 
     def linux_free_bytes(self) -> int:
         assert self.qemu.stdin
