@@ -287,7 +287,7 @@ static bool load_and_boot(struct vm *vm, bool by_firmware)
     if (!(tool->invocation.operand ? load_configuration : image_load_booted)(tool, &loaded))
         return false;
     vm->hint = loaded.config ? hint_for(tool, &loaded, &loopback) : "";
-    started = by_firmware ? boot_by_firmware(vm, loaded.config) : boot(vm, &loaded);
+    started = by_firmware || !loaded.config ? boot_by_firmware(vm, loaded.config) : boot(vm, &loaded);
     if (loaded.config)
         load_free(tool, &loaded);
     return started;
