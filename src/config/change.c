@@ -25,7 +25,7 @@ static const struct {
     {"log.level", CONFIG_AT_ONCE},
     {"registry.mode", CONFIG_AT_ONCE},
     {"telemetry.filters", CONFIG_AT_ONCE},
-    {"admin.rollback_s", CONFIG_AT_ONCE},
+    {"admin.*", CONFIG_AT_ONCE},
 
     {"network.mtu", CONFIG_WITH_IMAGE},
     {"entropy.*", CONFIG_WITH_IMAGE},

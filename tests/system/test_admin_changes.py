@@ -41,6 +41,17 @@ def test_apply_confirms_over_a_new_connection_or_says_that_it_could_not(broker, 
     assert admin.json("status")["fingerprint"] == fingerprint
 
 
+def test_a_new_control_key_is_kept_only_by_its_holder(broker, folder, admin):
+    keelmq("key", "create", "next", "--dir", folder.path)
+    old, new = (["--control-key", folder / name] for name in ("control.key", "next.key"))
+    folder.configure('[admin]\ncontrol_key = "next.pub"')
+    assert "NOT confirmed" in admin.fails("apply")
+    admin("rollback", *new)
+    admin("apply", *old, *new)
+    assert "is not the control key" in admin.fails("log", "level", "info")
+    admin("log", "level", "info", *new)
+
+
 def test_a_file_is_never_taken_for_a_name(broker, folder, admin):
     assert "devcie-1.pem" in admin.fails("revoke", "devcie-1.pem")
     assert admin.rows("revocations") == []

@@ -18,6 +18,7 @@ struct history {
     struct fields fields;
     struct writer object;
     uint64_t gaps;
+    bool has_printed;
 };
 
 static void print_object(struct tool *tool, struct history *history)
@@ -57,6 +58,7 @@ static void print_record(struct tool *tool, struct history *history, const struc
         view_print_escaped(record->part);
     }
     putchar('\n');
+    history->has_printed = true;
 }
 
 static bool take_records(struct remote *remote, void *context)
@@ -92,6 +94,8 @@ static bool replay(struct remote *remote, void *context)
         line = tool_format(tool, "%s --until %" PRId64, line, history->span.until_ms);
     if (!remote_ask_pages(remote, line, take_records, history))
         return false;
+    if (!history->has_printed && !tool_has_flag(tool, FLAG_JSON))
+        tool_complain("There are none. The log has only the topics in telemetry.filters.");
     record_end_parts(&history->parts);
     return history->gaps == 0 ||
            tool_refuse("The records that could be read were printed.",
