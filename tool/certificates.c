@@ -7,7 +7,7 @@
 #include "image/encoding.h"
 #include "image/key_file.h"
 #include "image/pem.h"
-#include "tool/files.h"
+#include "tool/batch.h"
 #include "tool/load.h"
 
 #define DEFAULT_DAYS   3650
@@ -38,24 +38,15 @@ static const char first_configuration[] =
     "# enabled = true\n"
     "# allow_from = [\"192.168.1.0/24\"]\n";
 
-/* The files of one command, gathered so that all are written or none. */
-struct batch {
-    struct tool *tool;
-    struct pki *pki;
-    const char *folder;
-    struct new_file files[2 * (ARRAY_SIZE(first_clients) + 2) + 1];
-    size_t count;
-};
-
-static void add_file(struct batch *batch, const char *name, struct bytes contents, unsigned mode)
+void batch_add_file(struct batch *batch, const char *name, struct bytes contents, unsigned mode)
 {
     ASSERT(batch->count < ARRAY_SIZE(batch->files));
     batch->files[batch->count++] =
         (struct new_file){files_join(batch->tool, batch->folder, name), tool_require(contents), mode};
 }
 
-static struct pki_request request_for(struct tool *tool, enum pki_purpose purpose, const char *name,
-                                      const struct pki_credential *issuer)
+struct pki_request certificates_request(struct tool *tool, enum pki_purpose purpose, const char *name,
+                                        const struct pki_credential *issuer)
 {
     int64_t now_s = tool->system.env.unix_time_s;
     uint32_t days = MAX(tool_flag_number(tool, FLAG_DAYS, DEFAULT_DAYS), issuer ? 0u : AUTHORITY_DAYS);
@@ -70,9 +61,14 @@ static struct pki_request request_for(struct tool *tool, enum pki_purpose purpos
     };
 }
 
-/* Adds STEM.pem and STEM.key. */
-static bool add_credential(struct batch *batch, const char *stem, const struct pki_request *request,
-                           struct pki_credential *made)
+struct pki_request certificates_request_authority(struct tool *tool)
+{
+    return certificates_request(tool, PKI_FOR_AUTHORITY,
+                                tool_format(tool, "KeelMQ CA %08x", random_u32(&tool->system.random)), NULL);
+}
+
+bool batch_add_credential(struct batch *batch, const char *stem, const struct pki_request *request,
+                          struct pki_credential *made)
 {
     struct tool *tool = batch->tool;
 
@@ -80,19 +76,19 @@ static bool add_credential(struct batch *batch, const char *stem, const struct p
         tool_refuse("Check that there is free memory, and that the CA's key can sign.", "cannot make %s.pem.", stem);
         return false;
     }
-    add_file(batch, tool_format(tool, "%s.pem", stem), pem_encode(&tool->arena, "CERTIFICATE", made->certificate->der),
-             MODE_PUBLIC);
-    add_file(batch, tool_format(tool, "%s.key", stem), pem_encode(&tool->arena, "PRIVATE KEY", made->key->der),
-             MODE_PRIVATE);
+    batch_add_file(batch, tool_format(tool, "%s.pem", stem),
+                   pem_encode(&tool->arena, "CERTIFICATE", made->certificate->der), MODE_PUBLIC);
+    batch_add_file(batch, tool_format(tool, "%s.key", stem), pem_encode(&tool->arena, "PRIVATE KEY", made->key->der),
+                   MODE_PRIVATE);
     return true;
 }
 
 static bool add_client(struct batch *batch, const char *name, const struct pki_credential *authority)
 {
-    struct pki_request request = request_for(batch->tool, PKI_FOR_CLIENT, name, authority);
+    struct pki_request request = certificates_request(batch->tool, PKI_FOR_CLIENT, name, authority);
     struct pki_credential made;
 
-    return add_credential(batch, name, &request, &made);
+    return batch_add_credential(batch, name, &request, &made);
 }
 
 static bool is_made_of(struct bytes text, size_t size_max, const char *punctuation)
@@ -125,21 +121,30 @@ static bool is_host(const char *host)
     return true;
 }
 
+enum exit_code certificates_check_hosts(struct tool *tool, struct words hosts)
+{
+    for (size_t i = 0; i < hosts.count; i++) {
+        if (!is_host(hosts.items[i]))
+            return command_misused(tool, "--host takes one DNS name or IP address, with no port, not `%s`.",
+                                   hosts.items[i]);
+    }
+    return EXIT_DONE;
+}
+
 static bool add_first_files(struct batch *batch, struct words hosts)
 {
     struct tool *tool = batch->tool;
-    const char *authority_name = tool_format(tool, "KeelMQ CA %08x", random_u32(&tool->system.random));
     const char *server_name = strlen(hosts.items[0]) <= PKI_COMMON_NAME_MAX ? hosts.items[0] : "KeelMQ server";
-    struct pki_request request = request_for(tool, PKI_FOR_AUTHORITY, authority_name, NULL);
+    struct pki_request request = certificates_request_authority(tool);
     struct pki_credential authority;
     struct pki_credential server;
 
-    if (!add_credential(batch, "ca", &request, &authority))
+    if (!batch_add_credential(batch, "ca", &request, &authority))
         return false;
-    request = request_for(tool, PKI_FOR_SERVER, server_name, &authority);
+    request = certificates_request(tool, PKI_FOR_SERVER, server_name, &authority);
     request.hosts = hosts.items;
     request.host_count = hosts.count;
-    if (!add_credential(batch, "server", &request, &server))
+    if (!batch_add_credential(batch, "server", &request, &server))
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(first_clients); i++) {
         if (!add_client(batch, first_clients[i], &authority))
@@ -175,17 +180,15 @@ enum exit_code certificates_make_folder(struct tool *tool, const char *folder, s
 {
     struct words hosts = server_hosts(tool);
     struct batch batch = {.tool = tool, .folder = folder};
+    enum exit_code code = certificates_check_hosts(tool, hosts);
     bool prepared;
 
-    for (size_t i = 0; i < hosts.count; i++) {
-        if (!is_host(hosts.items[i]))
-            return command_misused(tool, "--host takes one DNS name or IP address, with no port, not `%s`.",
-                                   hosts.items[i]);
-    }
+    if (code != EXIT_DONE)
+        return code;
     batch.pki = tool_open_pki(tool);
     prepared = add_first_files(&batch, hosts);
     pki_close(batch.pki);
-    add_file(&batch, CONFIGURATION_FILE, configuration, MODE_PRIVATE);
+    batch_add_file(&batch, CONFIGURATION_FILE, configuration, MODE_PRIVATE);
     return prepared && files_create(batch.folder, batch.files, batch.count) ? EXIT_DONE : EXIT_FAILED;
 }
 
@@ -199,47 +202,65 @@ enum exit_code init_run(struct tool *tool)
     return code;
 }
 
-static const struct pki_item *read_items(struct batch *batch, const char *name, enum pki_kind kind)
+struct pki_item *batch_read_path(struct batch *batch, const char *path, enum pki_kind kind)
 {
     struct file_input files = load_input(batch->tool, ".", "keelmq");
-    const char *path = files_join(batch->tool, batch->folder, name);
     struct pki_item *items = NULL;
 
+    return key_file_read(&files.input, batch->pki, (struct input_place){0, ""}, path, kind, &items) ? items : NULL;
+}
+
+struct pki_item *batch_read(struct batch *batch, const char *name, enum pki_kind kind)
+{
+    const char *path = files_join(batch->tool, batch->folder, name);
+
     if (files_is_regular(path))
-        return key_file_read(&files.input, batch->pki, (struct input_place){0, ""}, path, kind, &items) ? items : NULL;
+        return batch_read_path(batch, path, kind);
     tool_refuse("Give --dir a folder made by `keelmq init`.", "cannot find %s.", path);
     return NULL;
 }
 
-static bool add_client_of_folder(struct batch *batch, const char *name)
+bool batch_read_authority(struct batch *batch, struct pki_credential *out)
 {
-    const struct pki_item *certificate = read_items(batch, "ca.pem", PKI_CERTIFICATE);
-    const struct pki_item *key = certificate ? read_items(batch, "ca.key", PKI_KEY) : NULL;
+    const struct pki_item *certificate = batch_read(batch, "ca.pem", PKI_CERTIFICATE);
+    const struct pki_item *key = certificate ? batch_read(batch, "ca.key", PKI_KEY) : NULL;
 
+    while (key && certificate && !(certificate->is_authority && pki_same_key(certificate, key)))
+        certificate = certificate->next;
+    *out = (struct pki_credential){certificate, key};
     if (!key)
         return false;
-    while (certificate && !(certificate->is_authority && pki_same_key(certificate, key)))
-        certificate = certificate->next;
     if (!certificate)
-        return tool_refuse("Put back the two files that belong together.", "ca.key is not the key of a CA in ca.pem.");
-    if (certificate->not_after_s <= batch->tool->system.env.unix_time_s)
-        return tool_refuse("Make a new one with `keelmq init`.", "the CA in ca.pem has expired.");
-    return add_client(batch, name, &(struct pki_credential){certificate, key});
+        tool_refuse("Put back the two files that belong together.", "ca.key is not the key of a CA in ca.pem.");
+    else if (certificate->not_after_s <= batch->tool->system.env.unix_time_s)
+        tool_refuse("Start a new one with `keelmq cert new-ca`.", "the CA in ca.pem has expired.");
+    else
+        return true;
+    return false;
+}
+
+enum exit_code certificates_check_name(struct tool *tool, const char *name)
+{
+    if (is_made_of(bytes_from_string(name), PKI_COMMON_NAME_MAX, "-_.@:"))
+        return EXIT_DONE;
+    return command_misused(tool,
+                           "`%s` cannot name a certificate: start with a letter or digit, go on with those "
+                           "or - _ . @ :, and use at most %d.",
+                           name, PKI_COMMON_NAME_MAX);
 }
 
 enum exit_code cert_issue_run(struct tool *tool)
 {
     const char *name = tool->invocation.operand;
     struct batch batch = {.tool = tool, .folder = tool_flag(tool, FLAG_DIR, ".")};
+    enum exit_code code = certificates_check_name(tool, name);
+    struct pki_credential authority;
     bool prepared;
 
-    if (!is_made_of(bytes_from_string(name), PKI_COMMON_NAME_MAX, "-_.@:"))
-        return command_misused(tool,
-                               "`%s` cannot name a certificate: start with a letter or digit, go on with those "
-                               "or - _ . @ :, and use at most %d.",
-                               name, PKI_COMMON_NAME_MAX);
+    if (code != EXIT_DONE)
+        return code;
     batch.pki = tool_open_pki(tool);
-    prepared = add_client_of_folder(&batch, name);
+    prepared = batch_read_authority(&batch, &authority) && add_client(&batch, name, &authority);
     pki_close(batch.pki);
     if (!prepared || !files_create(batch.folder, batch.files, batch.count))
         return EXIT_FAILED;

@@ -14,6 +14,8 @@ enum flag_id {
     FLAG_HOST,
     FLAG_DIR,
     FLAG_DAYS,
+    FLAG_CRL_DAYS,
+    FLAG_CRL_ADD,
     FLAG_ROLE,
     FLAG_AS,
     FLAG_PUBLISH,
@@ -146,6 +148,10 @@ PRINTF(2, 3) enum exit_code command_misused(struct tool *tool, const char *forma
 
 enum exit_code init_run(struct tool *tool);
 enum exit_code cert_issue_run(struct tool *tool);
+enum exit_code cert_renew_run(struct tool *tool);
+enum exit_code cert_new_ca_run(struct tool *tool);
+enum exit_code cert_retire_ca_run(struct tool *tool);
+enum exit_code cert_crl_run(struct tool *tool);
 enum exit_code key_create_run(struct tool *tool);
 enum exit_code user_add_run(struct tool *tool);
 enum exit_code config_check_run(struct tool *tool);

@@ -64,6 +64,9 @@ bool pki_issued(const struct pki_item *issuer, const struct pki_item *item);
 /* Whether a server's certificate is valid for a DNS name or an IP address. */
 bool pki_names_host(const struct pki_item *certificate, const char *host);
 
+/* Whether a certificate may serve TLS, and names a host to do so for. */
+bool pki_is_servers(const struct pki_item *certificate);
+
 enum pki_purpose {
     PKI_FOR_AUTHORITY,
     PKI_FOR_SERVER,
@@ -83,11 +86,14 @@ struct pki_request {
     int64_t not_before_s;
     int64_t not_after_s;
     const struct pki_credential *issuer; /* NULL: self-signed */
+
+    /* Optional. Its subject takes the place of `common_name`, and its alternative names that of absent `hosts`. */
+    const struct pki_item *predecessor;
 };
 
 /* Makes a fresh P-256 key and its certificate. */
 MUST_USE bool pki_make_credential(struct pki *pki, const struct pki_request *request, struct pki_credential *out);
 
-/* `revoked` is a list of certificates. NULL on failure. */
+/* `revoked` is a list of certificates, of which those of other issuers are left out. NULL on failure. */
 const struct pki_item *pki_make_crl(struct pki *pki, const struct pki_credential *issuer,
                                     const struct pki_item *revoked, int64_t now_s, int64_t next_update_s);

@@ -58,6 +58,37 @@ static bool add_hosts(X509 *certificate, const struct pki_request *request)
     return added;
 }
 
+bool pki_is_servers(const struct pki_item *certificate)
+{
+    GENERAL_NAMES *names = X509_get_ext_d2i(pki_object_of(certificate)->certificate, NID_subject_alt_name, NULL, NULL);
+    bool has_host = false;
+
+    for (int i = 0; i < sk_GENERAL_NAME_num(names); i++) {
+        int type = sk_GENERAL_NAME_value(names, i)->type;
+
+        has_host |= type == GEN_DNS || type == GEN_IPADD;
+    }
+    GENERAL_NAMES_free(names);
+    return has_host && certificate->serves_tls;
+}
+
+static bool inherit_alternative_names(X509 *certificate, const struct pki_request *request)
+{
+    const X509 *old = request->predecessor ? pki_object_of(request->predecessor)->certificate : NULL;
+    int index = old ? X509_get_ext_by_NID(old, NID_subject_alt_name, -1) : -1;
+
+    return index < 0 || X509_add_ext(certificate, X509_get_ext(old, index), -1) == 1;
+}
+
+static bool set_subject(X509 *certificate, const struct pki_request *request)
+{
+    if (request->predecessor)
+        return X509_set_subject_name(certificate,
+                                     X509_get_subject_name(pki_object_of(request->predecessor)->certificate));
+    return X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName, MBSTRING_UTF8,
+                                      request->common_name.data, (int)request->common_name.size, -1, 0);
+}
+
 /* What RFC 5280 4.2.1 asks for, and strict verifiers insist on. */
 static bool add_extensions(X509 *certificate, X509 *issuer, const struct pki_request *request)
 {
@@ -75,7 +106,8 @@ static bool add_extensions(X509 *certificate, X509 *issuer, const struct pki_req
            add_extension(certificate, &context, NID_key_usage, "critical,digitalSignature") &&
            add_extension(certificate, &context, NID_ext_key_usage,
                          request->purpose == PKI_FOR_SERVER ? "serverAuth" : "clientAuth") &&
-           (request->host_count == 0 || add_hosts(certificate, request));
+           (request->host_count > 0 ? add_hosts(certificate, request)
+                                    : inherit_alternative_names(certificate, request));
 }
 
 static const EVP_MD *digest_for(const EVP_PKEY *key)
@@ -89,9 +121,7 @@ static bool fill_certificate(struct pki *pki, X509 *certificate, EVP_PKEY *key, 
     EVP_PKEY *signer = request->issuer ? pki_object_of(request->issuer->key)->key : key;
 
     return X509_set_version(certificate, X509_VERSION_3) && set_random_serial(pki, certificate) &&
-           X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName, MBSTRING_UTF8,
-                                      request->common_name.data, (int)request->common_name.size, -1, 0) &&
-           X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
+           set_subject(certificate, request) && X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
            set_time(X509_getm_notBefore(certificate), request->not_before_s) &&
            set_time(X509_getm_notAfter(certificate), request->not_after_s) && X509_set_pubkey(certificate, key) &&
            add_extensions(certificate, issuer, request) && X509_sign(certificate, signer, digest_for(signer)) > 0;
@@ -152,7 +182,7 @@ const struct pki_item *pki_make_crl(struct pki *pki, const struct pki_credential
                 X509_CRL_set1_nextUpdate(crl, next_update) && add_crl_extensions(crl, authority, now_s);
 
     for (; revoked && made; revoked = revoked->next)
-        made = add_revoked(crl, pki_object_of(revoked)->certificate, now);
+        made = !pki_issued(issuer->certificate, revoked) || add_revoked(crl, pki_object_of(revoked)->certificate, now);
     made = made && X509_CRL_sort(crl) && X509_CRL_sign(crl, signer, digest_for(signer)) > 0;
     ASN1_TIME_free(now);
     ASN1_TIME_free(next_update);

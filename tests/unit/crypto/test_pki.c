@@ -15,7 +15,8 @@ static struct pki_credential make(enum pki_purpose purpose, const char *name, co
 {
     static const char *const hosts[] = {"broker.example", "192.0.2.1", "2001:db8::1"};
     size_t host_count = purpose == PKI_FOR_SERVER ? ARRAY_SIZE(hosts) : 0;
-    struct pki_request request = {purpose, bytes_from_string(name), hosts, host_count, START_S, AFTER_2050_S, issuer};
+    struct pki_request request = {purpose,      bytes_from_string(name), hosts, host_count, START_S,
+                                  AFTER_2050_S, .issuer = issuer};
     struct pki_credential made;
 
     require(pki_make_credential(pki, &request, &made));

@@ -1,4 +1,6 @@
 #include "crypto/password.h"
+#include "edge/review.h"
+#include "mqtt/packet.h"
 #include "tests/unit/edge/edge_rig.h"
 
 #define LOGIN(name, password)                      \
@@ -246,6 +248,28 @@ TEST(a_proxy_names_the_client)
     assert_string_equal(client->identity, "plain ip:10.1.2.3 10.1.2.3");
     assert_bytes_equal(buffer_bytes(&client->packets), BYTES_OF(CONNECT_V4));
     edge_rig_stop();
+}
+
+TEST(a_review_judges_the_address_behind_a_proxy_and_the_proxy)
+{
+    static const struct {
+        const char *allowed;
+        size_t proxies;
+        int fault;
+    } cases[] = {
+        {"10.1.0.0/16", 1, -1}, {"10.2.0.0/16", 1, MQTT_NOT_AUTHORIZED}, {"10.1.0.0/16", 0, MQTT_NOT_AUTHORIZED}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct rig_client *client =
+            attempt_through_proxy("192.0.2.9", BYTES_OF(PROXY_IPV4("\x0a\x01\x02\x03") CONNECT_V4));
+
+        require(prefix_parse(bytes_from_string(cases[i].allowed), &edge_rig.allowed));
+        edge_rig.config.proxy.from.count = cases[i].proxies;
+        assert_true(edge_review_some(edge_rig.edge, &(struct edge_review){0}));
+        edge_rig_wait_ms(1);
+        assert_int_equal(client->fault, cases[i].fault);
+        edge_rig_stop();
+    }
 }
 
 TEST(a_proxy_header_is_no_way_around_the_rules)
