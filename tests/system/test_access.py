@@ -3,11 +3,12 @@
 import os
 import shutil
 import ssl
+import subprocess
 import tomllib
 
 import pytest
 
-from harness import SERVE, Broker, Client, Folder, keelmq, packets
+from harness import SERVE, SMP_GUESTS, Broker, Client, Folder, keelmq, packets
 from harness.admin import Admin
 from harness.disks import MIB, Disk
 from harness.operator import Operator
@@ -99,6 +100,7 @@ def wills_seen(watcher):
     return [message.payload for message in watcher.messages_before(sentinel) if not message.payload.startswith(END)]
 
 
+@pytest.mark.targets(SERVE, *SMP_GUESTS)
 def test_the_server_certificate_and_the_ca_are_rotated_under_connected_clients(machine, folder):
     folder.issue("forgotten")
     broker = machine.boot()
@@ -375,3 +377,31 @@ def test_a_new_image_wins_and_lost_state_admits_only_operators(machine, folder, 
     Operator(broker).run("reopen")
     broker.connect("service")
     assert broker.open("device-1").try_connect() == Reason.NOT_AUTHORIZED
+
+
+def test_the_cert_commands_refuse_mistakes_and_make_a_crl_that_openssl_obeys(folder, tmp_path):
+    def contents():
+        return {path: path.read_bytes() for path in folder.path.rglob("*") if path.is_file()}
+
+    before = contents()
+    for words, complaint in [
+        (["renew", "ca"], "holds only a CA"),
+        (["renew", "nobody"], "cannot find"),
+        (["renew", "device-1", "--host", "example.com"], "names no hosts"),
+        (["retire-ca"], "only one CA"),
+        (["crl", "--add", folder / "ca.pem"], "no certificate from a CA"),
+        (["crl", "--add", Folder(tmp_path / "other") / "device-1.pem"], "no certificate from a CA"),
+    ]:
+        result = in_folder(folder, "cert", *words, check=False)
+        assert result.returncode == 1 and complaint in result.stderr
+    assert contents() == before
+
+    in_folder(folder, "cert", "crl", "--add", folder / "service.pem")
+    in_folder(folder, "cert", "new-ca")
+    in_folder(folder, "cert", "renew", "device-1")
+    in_folder(folder, "cert", "crl", "--add", folder / "retired/device-1-1.pem")
+    assert (folder / "retired/ca-1.key").read_bytes() == before[folder / "ca.key"]
+    for name, is_revoked in {"service": True, "retired/device-1-1": True, "device-1": False, "operator": False}.items():
+        command = ["openssl", "verify", "-crl_check", "-CAfile", "ca.pem", "-CRLfile", "crl.pem", f"{name}.pem"]
+        result = subprocess.run(command, cwd=folder.path, capture_output=True, text=True)
+        assert ("certificate revoked" in result.stderr, result.returncode != 0) == (is_revoked, is_revoked)
