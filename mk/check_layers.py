@@ -9,8 +9,8 @@ from pathlib import Path
 RANKS = {
     "base": 0,
     "crypto": 1, "draw": 1,
-    "kit": 2, "net": 2, "tls": 2, "mqtt": 2, "config": 2,
-    "edge": 3, "broker": 3, "store": 3,
+    "net": 2, "tls": 2, "mqtt": 2, "config": 2,
+    "edge": 3, "broker": 3, "store": 3, "kit": 3,
     "admin": 4, "install": 4, "bridge": 4, "diag": 4,
     "node": 5,
 }

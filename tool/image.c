@@ -32,7 +32,7 @@ static bool read_iso(struct tool *tool, enum flag_id flag, struct iso_file *iso)
     struct writer cause = new_reason(tool);
     const char *failure;
 
-    iso->path = tool_flag(tool, flag, NULL) ?: files_find_shipped(tool, TEMPLATE_NAME);
+    *iso = (struct iso_file){.path = tool_flag(tool, flag, NULL) ?: files_find_shipped(tool, TEMPLATE_NAME)};
     if (!iso->path)
         return tool_refuse(tool_format(tool, "Build it with `make iso`, or name it with %s.", flags[flag].name),
                            "cannot find " TEMPLATE_NAME " in %s.", files_own_folder(tool));

@@ -46,7 +46,7 @@ make_kit() {
     local file size
 
     for file in "$@"; do
-        add "$(basename "$file")" <"$file"
+        add "${file##*/}" <"$file"
     done
     archive
     size=$(($(stat -c %s "$work/root/keelmq.tar") + CONFIG_MAX + KIT_OVERHEAD))
