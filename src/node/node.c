@@ -213,8 +213,9 @@ struct node_core *node_core_create(struct node *node, unsigned index, struct env
 
 static void destroy_core(struct node_core *core)
 {
-    if (core->env)
-        core->env->watch = NULL;
+    if (!core->env)
+        return;
+    core->env->watch = NULL;
     if (core->admin)
         admin_destroy(core->admin);
     if (core->broker)
@@ -223,8 +224,7 @@ static void destroy_core(struct node_core *core)
         edge_destroy(core->edge);
     if (core->net)
         net_destroy(core->net);
-    if (core->metrics)
-        heap_free(core->env->heap, core->metrics);
+    heap_free(core->env->heap, core->metrics);
     if (core->tls)
         tls_core_destroy(core->tls);
 }
