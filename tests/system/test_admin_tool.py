@@ -240,4 +240,4 @@ def test_the_manual_has_every_command_and_flag():
     for command in commands:
         assert f"`{command.removeprefix('admin ')}" in section
         for flag in re.findall(r"^  (?:-., )?(--[a-z-]+)", keelmq(*command.split(), "--help").stdout, re.MULTILINE):
-            assert f"`{flag}" in introduction + section or flag == "--output"
+            assert f"`{flag}" in introduction + section

@@ -24,7 +24,7 @@ struct table_view {
     struct view_column {
         const char *key;
         int width;
-        bool has_words; /* else it has numbers, and is aligned to the right */
+        bool has_numbers; /* and so is aligned to the right */
     } columns[COLUMNS_MAX];
     const char **cells; /* by rows, of which the first is the heading */
 };
@@ -186,7 +186,7 @@ static void find_columns(struct tool *tool, struct table_view *table, struct jso
             continue;
         if (index == table->column_count)
             table->columns[table->column_count++].key = view_text(tool, key);
-        table->columns[index].has_words |= value.type != JSON_NUMBER && value.type != JSON_NULL;
+        table->columns[index].has_numbers |= value.type == JSON_NUMBER;
     }
 }
 
@@ -207,8 +207,8 @@ static void print_row(const struct table_view *table, const char *const *cells, 
         int padding = MAX(column->width - width_of(cells[i]), 0);
         bool is_last = i + 1 == table->column_count;
 
-        printf("%*s%s%*s", column->has_words ? 0 : padding, "", cells[i],
-               is_last ? 0 : COLUMN_GAP + (column->has_words ? padding : 0), "");
+        printf("%*s%s%*s", column->has_numbers ? padding : 0, "", cells[i],
+               is_last ? 0 : COLUMN_GAP + (column->has_numbers ? 0 : padding), "");
     }
     putchar('\n');
 }
