@@ -50,6 +50,7 @@ enum flag_id {
     FLAG_ISO,
     FLAG_FIRMWARE,
     FLAG_TEMPLATE,
+    FLAG_RELEASE_KEY,
     FLAG_RAW,
     FLAG_CONFIG,
     FLAG_NEW_SIGNER,

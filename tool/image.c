@@ -10,6 +10,7 @@
 #include "install/install.h"
 #include "kit/iso9660.h"
 #include "tool/disk.h"
+#include "tool/release.h"
 
 #define TEMPLATE_NAME "template.iso"
 #define RAW_DISK_SIZE (1024 * (uint64_t)MIB)
@@ -39,6 +40,8 @@ static bool read_iso(struct tool *tool, enum flag_id flag, struct iso_file *iso)
     failure = files_read(tool, iso->path, &iso->contents);
     if (failure)
         return tool_refuse(remedy, "cannot read %s: %s.", iso->path, failure);
+    if (!release_vouches_for(tool, iso->path, iso->contents))
+        return false;
     return iso_open(iso->contents, &iso->kit, &cause) ||
            tool_refuse(remedy, "cannot use %s: %s.", iso->path, writer_string(&cause));
 }

@@ -21,3 +21,8 @@ bool digest_sha512(struct bytes data, uint8_t out[SHA512_SIZE])
 {
     return digest("SHA512", data, out);
 }
+
+bool digest_blake2b_512(struct bytes data, uint8_t out[BLAKE2B_512_SIZE])
+{
+    return digest("BLAKE2B-512", data, out);
+}
