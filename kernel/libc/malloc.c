@@ -5,10 +5,16 @@
 #include "kernel/memory/pages.h"
 #include "kernel/memory/slab.h"
 
+/* C promises the strictest alignment for any size. One that is too large to round stays too large. */
+static size_t padded(size_t size)
+{
+    return MAX(ALIGN_UP(MAX(size, (size_t)1), (size_t)HEAP_ALIGNMENT), size);
+}
+
 void *malloc(size_t size)
 {
     struct env *env = libc_env();
-    void *block = env ? heap_alloc(env->heap, MAX(size, (size_t)1)) : NULL;
+    void *block = env ? heap_alloc(env->heap, padded(size)) : NULL;
 
     if (!block)
         errno = ENOMEM;
@@ -29,7 +35,7 @@ void *calloc(size_t count, size_t size)
 
     /* Not through malloc: a compiler may turn malloc and memset back into calloc. */
     if (env && !__builtin_mul_overflow(count, size, &total))
-        block = heap_alloc_zeroed(env->heap, MAX(total, (size_t)1));
+        block = heap_alloc_zeroed(env->heap, padded(total));
     if (!block)
         errno = ENOMEM;
     return block;

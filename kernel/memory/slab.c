@@ -3,15 +3,18 @@
 #include "kernel/memory/pages.h"
 #include "kernel/spinlock.h"
 
-/* Sizes go up in steps of 16 bytes to 512, and then in eight steps to each doubling. */
+/* Sizes go up in steps of 8 bytes to 512, and then in eight steps to each doubling. */
+#define FINE_STEP       8
 #define FINE_BITS       9
 #define FINE_MAX        ((size_t)1 << FINE_BITS)
-#define FINE_CLASSES    (FINE_MAX / HEAP_ALIGNMENT)
+#define FINE_CLASSES    (FINE_MAX / FINE_STEP)
 #define DOUBLING_BITS   3
 #define DOUBLING_STEPS  (1u << DOUBLING_BITS)
 #define SLAB_BLOCK_MAX  (16 * KIB)
 #define SLAB_PAGES_MAX  8
 #define WASTE_DIVISOR   32 /* a slab is the shortest that wastes no more than this part of itself */
+#define CROWD_BLOCK_MAX 128 /* connections are made of such blocks, by the million, so their slabs waste less */
+#define CROWD_DIVISOR 128
 #define CACHE_DIVISOR   64 /* all caches together hold no more than this part of memory */
 #define CACHE_PAGES_MAX 256
 
@@ -40,7 +43,7 @@ static unsigned class_of(size_t size)
     unsigned bits;
 
     if (size <= FINE_MAX)
-        return (unsigned)((size - 1) / HEAP_ALIGNMENT);
+        return (unsigned)((size - 1) / FINE_STEP);
     bits = 63 - (unsigned)__builtin_clzll(size - 1);
     return FINE_CLASSES + (bits - FINE_BITS) * DOUBLING_STEPS +
            (unsigned)((size - 1) >> (bits - DOUBLING_BITS)) % DOUBLING_STEPS;
@@ -51,7 +54,7 @@ static size_t size_of_class(unsigned size_class)
     size_t coarse = size_class - FINE_CLASSES;
 
     if (size_class < FINE_CLASSES)
-        return (size_t)(size_class + 1) * HEAP_ALIGNMENT;
+        return (size_t)(size_class + 1) * FINE_STEP;
     return (FINE_MAX / DOUBLING_STEPS << coarse / DOUBLING_STEPS) * (DOUBLING_STEPS + 1 + coarse % DOUBLING_STEPS);
 }
 
@@ -62,10 +65,11 @@ static size_t slab_waste(size_t pages, size_t block_size)
 
 static size_t slab_pages(size_t block_size)
 {
+    size_t divisor = block_size <= CROWD_BLOCK_MAX ? CROWD_DIVISOR : WASTE_DIVISOR;
     size_t best = 1;
 
     for (size_t pages = 1; pages <= SLAB_PAGES_MAX; pages++) {
-        if (slab_waste(pages, block_size) * WASTE_DIVISOR <= pages * PAGE_SIZE)
+        if (slab_waste(pages, block_size) * divisor <= pages * PAGE_SIZE)
             return pages;
         if (slab_waste(pages, block_size) * best < slab_waste(best, block_size) * pages)
             best = pages;

@@ -16,7 +16,7 @@
 #include "base/heap.h"
 #include "base/list.h"
 
-#define SLAB_CLASSES          72
+#define SLAB_CLASSES          104
 #define SLAB_CACHED_PAGES_MAX 17 /* the longest run that is kept: 64 KiB, and a header of the caller's */
 
 struct slab_block;

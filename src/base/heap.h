@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 
+/* Of a block whose size is a multiple of it. Any other has at least half of it. */
 #define HEAP_ALIGNMENT 16
 
 struct heap {

@@ -45,11 +45,14 @@ TEST(every_size_is_aligned_and_rounded_up_by_little)
 {
     start();
     for (size_t size = 1; size <= 70000; size++) {
+        void *before = heap_alloc(own, size); /* the first of a slab would prove little */
         void *block = heap_alloc(own, size);
-        size_t slack = size <= 512 ? 15 : size <= 16 * KIB ? size / 8 : PAGE_SIZE - 1;
+        size_t alignment = size % HEAP_ALIGNMENT == 0 ? HEAP_ALIGNMENT : HEAP_ALIGNMENT / 2;
+        size_t slack = size <= 512 ? 7 : size <= 16 * KIB ? size / 8 : PAGE_SIZE - 1;
 
-        require(block && (uintptr_t)block % (size % PAGE_SIZE == 0 ? PAGE_SIZE : HEAP_ALIGNMENT) == 0);
+        require(block && (uintptr_t)block % (size % PAGE_SIZE == 0 ? PAGE_SIZE : alignment) == 0);
         require(slab_block_size(block) >= size && slab_block_size(block) <= size + slack);
+        heap_free(own, before);
         heap_free(own, block);
     }
     expect_all_free();
