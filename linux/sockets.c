@@ -31,7 +31,8 @@
 
 enum socket_state {
     SOCKET_LISTENING,
-    SOCKET_WAITING, /* accepted by Linux, and not yet admitted */
+    SOCKET_WAITING,  /* accepted by Linux, and not yet admitted */
+    SOCKET_DIALLING, /* its stream's owner is the dial */
     SOCKET_OPEN,
     SOCKET_CLOSING, /* the handler is done with it */
     SOCKET_DEAD,    /* freed at the end of the turn, when no event names it any more */
@@ -205,6 +206,41 @@ static void stream_abort(struct transport *transport, struct stream *stream)
     reset(sockets_of(transport), socket_of(stream));
 }
 
+static bool stream_dial(struct transport *transport, struct dial *dial)
+{
+    struct sockets *sockets = sockets_of(transport);
+    int fd = listen_dial(&dial->peer);
+    struct socket *socket = fd >= 0 ? add_socket(sockets, fd, SOCKET_DIALLING, 0) : NULL;
+
+    if (!socket)
+        return false;
+    socket->stream.owner = dial;
+    socket->peer = dial->peer;
+    socket->is_blocked = true;
+    if (!watch(sockets, socket)) {
+        discard(sockets, socket);
+        return false;
+    }
+    dial->attempt = socket;
+    return true;
+}
+
+static void stream_hang_up(struct transport *transport, struct dial *dial)
+{
+    discard(sockets_of(transport), dial->attempt);
+}
+
+static void finish_dialling(struct sockets *sockets, struct socket *socket, bool failed)
+{
+    struct dial *dial = socket->stream.owner;
+
+    socket->is_blocked = false;
+    set_state(sockets, socket, SOCKET_OPEN);
+    if (failed || !watch(sockets, socket))
+        discard(sockets, socket);
+    dial->answered(dial, socket->state == SOCKET_OPEN ? &socket->stream : NULL);
+}
+
 /* Closing with input unread would reset the connection, and the peer might lose our last bytes. */
 static void continue_closing(struct sockets *sockets, struct socket *socket)
 {
@@ -314,6 +350,8 @@ static void take_event(struct sockets *sockets, const struct epoll_event *event,
         eventfd_read(sockets->wake_fd, &wakes);
     } else if (socket->state == SOCKET_LISTENING) {
         accept_some(sockets, socket, handler);
+    } else if (socket->state == SOCKET_DIALLING) {
+        finish_dialling(sockets, socket, failed);
     } else if (socket->state != SOCKET_DEAD) {
         if (event->events & EPOLLOUT) {
             socket->is_blocked = false;
@@ -411,6 +449,8 @@ struct sockets *sockets_create(struct env *env, int wake_fd)
         return NULL;
     }
     sockets->link = (struct node_sockets){
+        .transport.dial = stream_dial,
+        .transport.hang_up = stream_hang_up,
         .transport.extend = stream_extend,
         .transport.queued = stream_queued,
         .transport.peer = stream_peer,

@@ -15,6 +15,7 @@ enum option {
     OPTION_PAD = 0,
     OPTION_SUBNET_MASK = 1,
     OPTION_ROUTER = 3,
+    OPTION_NAME_SERVERS = 6,
     OPTION_MTU = 26,
     OPTION_WANTED_ADDRESS = 50,
     OPTION_LEASE_TIME = 51,
@@ -61,7 +62,8 @@ void dhcp_write_request(uint8_t message[DHCP_REQUEST_SIZE], const struct dhcp_re
 {
     /* RFC 3442: the routes are asked for before the router. */
     static const uint8_t parameters[] = {
-        OPTION_SUBNET_MASK, OPTION_CLASSLESS_ROUTES, OPTION_ROUTER, OPTION_MTU, OPTION_RENEW_TIME, OPTION_REBIND_TIME,
+        OPTION_SUBNET_MASK, OPTION_CLASSLESS_ROUTES, OPTION_ROUTER,       OPTION_MTU,
+        OPTION_RENEW_TIME,  OPTION_REBIND_TIME,      OPTION_NAME_SERVERS,
     };
     struct writer out = writer_of(message, DHCP_REQUEST_SIZE);
     uint8_t type = (uint8_t)request->type;
@@ -86,6 +88,16 @@ void dhcp_write_request(uint8_t message[DHCP_REQUEST_SIZE], const struct dhcp_re
     write_zeros(&out, out.capacity - out.size);
 }
 
+static void take_name_servers(struct reader *in, struct ipv4_setup *setup)
+{
+    while (in->left >= IPV4_ADDRESS_SIZE && setup->name_server_count < DHCP_NAME_SERVERS_MAX) {
+        struct address server = read_ipv4(in);
+
+        if (address_is_unicast(&server))
+            setup->name_servers[setup->name_server_count++] = server;
+    }
+}
+
 /* A value that is too short reads as 0, and so is absent. */
 static void take_option(uint8_t code, struct bytes value, struct gathered *gathered, struct dhcp_reply *reply)
 {
@@ -97,6 +109,9 @@ static void take_option(uint8_t code, struct bytes value, struct gathered *gathe
         break;
     case OPTION_ROUTER:
         gathered->router = read_be32(&in);
+        break;
+    case OPTION_NAME_SERVERS:
+        take_name_servers(&in, &reply->setup);
         break;
     case OPTION_OVERLOAD:
         gathered->overload = read_u8(&in);

@@ -8,6 +8,8 @@
 #define DHCP_CLIENT_PORT  68
 #define DHCP_REQUEST_SIZE 300 /* RFC 1542 2.1: relays may drop anything shorter */
 
+#define DHCP_NAME_SERVERS_MAX 3
+
 enum dhcp_type {
     DHCP_DISCOVER = 1,
     DHCP_OFFER = 2,
@@ -32,6 +34,8 @@ struct ipv4_setup {
     struct prefix address;
     struct routes routes;
     uint16_t mtu;
+    struct address name_servers[DHCP_NAME_SERVERS_MAX];
+    unsigned name_server_count;
 };
 
 struct dhcp_reply {

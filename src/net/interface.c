@@ -72,6 +72,15 @@ const struct address *interface_source6(const struct interface *interface, bool 
     return source;
 }
 
+const struct address *interface_source(const struct interface *interface, const struct address *peer)
+{
+    const struct local_address *ipv4 = &interface->addresses[SLOT_IPV4];
+
+    if (address_is_ipv4(peer))
+        return ipv4->usable ? &ipv4->prefix.address : NULL;
+    return interface_source6(interface, address_is_link_local6(peer));
+}
+
 const struct address *interface_next_hop(const struct interface *interface, const struct address *destination)
 {
     const struct routes *routes = routes_for(interface, destination);

@@ -70,6 +70,9 @@ const struct address *interface_address_of(const struct interface *interface, ui
 /* An IPv6 address of that scope if there is one, or of the other, or NULL. */
 const struct address *interface_source6(const struct interface *interface, bool link_local);
 
+/* The address from which to open a flow to `peer`. NULL while we have none of its family. */
+const struct address *interface_source(const struct interface *interface, const struct address *peer);
+
 /* The neighbour through which `destination` is reached, or NULL. */
 const struct address *interface_next_hop(const struct interface *interface, const struct address *destination);
 

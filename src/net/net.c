@@ -39,6 +39,12 @@ const struct net_counters *net_counters(const struct net *net)
     return &net->counters;
 }
 
+size_t net_name_servers(const struct net *net, const struct address **servers)
+{
+    *servers = net->dhcp.leased.name_servers;
+    return net->dhcp.leased.name_server_count;
+}
+
 bool net_is_up(const struct net *net)
 {
     return interface_is_up(&net->interface);

@@ -68,4 +68,7 @@ bool net_is_up(const struct net *net);
 /* The first such address of a family, or none. */
 struct address net_address(const struct net *net, bool ipv6);
 
+/* On core 0: the DNS servers of the latest DHCP lease. Returns their count. */
+size_t net_name_servers(const struct net *net, const struct address **servers);
+
 const struct net_counters *net_counters(const struct net *net);

@@ -21,7 +21,21 @@ enum stream_end {
     STREAM_TIMED_OUT,
 };
 
+/* An attempt to open a stream. Its caller owns it, and keeps it in place until it is answered or hung up. */
+struct dial {
+    struct endpoint peer;
+
+    /* Called as a handler is. `stream` is NULL if the peer refuses; otherwise it is the handler's from now on. */
+    void (*answered)(struct dial *dial, struct stream *stream);
+
+    void *attempt; /* the transport's */
+};
+
 struct transport {
+    /* False if there is no way to the peer, or no memory. The caller decides when it has waited long enough. */
+    bool (*dial)(struct transport *transport, struct dial *dial);
+    void (*hang_up)(struct transport *transport, struct dial *dial);
+
     /* Adds `size` bytes to the send queue, for the caller to fill before its next call. NULL when
      * memory has run out. Nothing is sent before the end of the turn, so small writes share a segment. */
     uint8_t *(*extend)(struct transport *transport, struct stream *stream, size_t size);

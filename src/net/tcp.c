@@ -197,6 +197,13 @@ void tcp_destroy(struct tcp *tcp, struct tcp_connection *connection)
     heap_free(tcp->env->heap, connection);
 }
 
+bool tcp_may_take_flow(const struct tcp *tcp, const struct tcp_flow *flow, const struct address *local)
+{
+    uint64_t hash = hash_flow(tcp, flow);
+
+    return !find(tcp, flow, hash) && steering_core_of(tcp->net, flow, local, hash) == tcp->net->options.core;
+}
+
 /* True if the flow is another core's, which then gets the frame. */
 static bool steer(struct tcp *tcp, const struct tcp_flow *flow, const struct address *local, uint64_t hash,
                   const struct nic_received *frame)
@@ -233,6 +240,8 @@ void tcp_receive(struct tcp *tcp, const struct ip_packet *packet)
         return;
     }
 
+    if (!connection && tcp_take_answer(tcp, &flow, &segment))
+        return;
     if (!connection || tcp_has_ended(connection))
         connection = tcp_listen(tcp, &flow, &segment, connection);
     if (connection && !tcp_has_ended(connection))
@@ -375,6 +384,8 @@ void tcp_init(struct tcp *tcp, struct net *net)
     size_t share = net->env->heap->capacity / net->options.core_count;
 
     tcp->transport = (struct transport){
+        .dial = tcp_dial,
+        .hang_up = tcp_hang_up,
         .extend = stream_extend,
         .queued = stream_queued,
         .peer = stream_peer,
@@ -392,6 +403,7 @@ void tcp_init(struct tcp *tcp, struct net *net)
     tcp->closing_limit = MIN(share / CLOSING_SHARE / CLOSING_SIZE, (size_t)MAX_CLOSING);
     random_fill(tcp->env->random, &tcp->cookies.key, sizeof tcp->cookies.key);
     table_init(&tcp->connections, tcp->env->heap, hash_member);
+    list_init(&tcp->dials);
     list_init(&tcp->idle);
     list_init(&tcp->ended);
     list_init(&tcp->closing);
@@ -409,5 +421,6 @@ void tcp_clear(struct tcp *tcp)
         return_traffic(tcp, connection);
         heap_free(tcp->env->heap, connection);
     }
+    tcp_dials_clear(tcp);
     wipe(&tcp->cookies.key, sizeof tcp->cookies.key);
 }

@@ -35,6 +35,7 @@ struct tcp {
     size_t closing_limit;
     bool device_full;
 
+    struct list dials;
     struct tcp_cookies cookies;
 };
 

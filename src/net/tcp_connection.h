@@ -2,6 +2,7 @@
  *
  *     tcp.c           the table, a connection's life, and the transport's operations
  *     tcp_listen.c    segments without a connection: the handshake, resets, TIME-WAIT
+ *     tcp_dial.c      connections that we open
  *     tcp_input.c     segments of a connection: checks, then data
  *     tcp_recovery.c  acknowledgements: round trips, loss, and how much may be in flight
  *     tcp_output.c    what is sent
@@ -182,6 +183,20 @@ void tcp_fail(struct tcp *tcp, struct tcp_connection *connection, enum stream_en
 
 /* Never raises it, and never goes below what every path of the family carries. True if it changed. */
 bool tcp_lower_mss(struct tcp *tcp, struct tcp_connection *connection, uint32_t mtu);
+
+/* Whether the flow is unused, and this core's. */
+bool tcp_may_take_flow(const struct tcp *tcp, const struct tcp_flow *flow, const struct address *local);
+
+/* tcp_dial.c */
+
+bool tcp_dial(struct transport *transport, struct dial *dial);
+void tcp_hang_up(struct transport *transport, struct dial *dial);
+void tcp_dials_clear(struct tcp *tcp);
+void tcp_dials_run_timers(struct tcp *tcp);
+struct instant tcp_dials_deadline(const struct tcp *tcp);
+
+/* For a segment without a connection. False unless it answers one of our SYNs. */
+bool tcp_take_answer(struct tcp *tcp, const struct tcp_flow *flow, const struct tcp_segment *segment);
 
 /* tcp_listen.c */
 

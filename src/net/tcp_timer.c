@@ -243,6 +243,7 @@ void tcp_run_timers(struct tcp *tcp)
 {
     bool busy = true;
 
+    tcp_dials_run_timers(tcp);
     for (unsigned i = 0; i < TIMEOUTS_PER_TURN && busy; i++) {
         busy = expire_delayed_ack(tcp);
         busy |= expire_timer(tcp);
@@ -258,6 +259,7 @@ struct instant tcp_deadline(const struct tcp *tcp)
 
     deadline = instant_earlier(deadline, list_deadline(&tcp->idle, KEEP_ALIVE_S));
     deadline = instant_earlier(deadline, ended_deadline(tcp));
+    deadline = instant_earlier(deadline, tcp_dials_deadline(tcp));
     if (tcp->closing_count > tcp->closing_limit)
         return tcp->env->now;
     if (!list_is_empty(&tcp->scheduled))

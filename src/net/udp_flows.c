@@ -25,21 +25,12 @@ static void receive(struct net *net, struct udp_socket *socket, const struct end
         net_drop(net, NET_DROP_NO_LISTENER);
 }
 
-/* NULL while we have no address of the peer's family. */
-static const struct address *source_for(const struct net *net, const struct address *peer)
-{
-    const struct local_address *ipv4 = &net->interface.addresses[SLOT_IPV4];
-
-    if (address_is_ipv4(peer))
-        return ipv4->usable ? &ipv4->prefix.address : NULL;
-    return interface_source6(&net->interface, address_is_link_local6(peer));
-}
-
 static struct flow *open_flow(struct datagrams *datagrams, const struct endpoint *peer,
                               struct datagram_handler *handler)
 {
     struct net *net = net_of(datagrams);
-    struct udp_flow *flow = source_for(net, &peer->address) ? HEAP_NEW(net->env->heap, struct udp_flow) : NULL;
+    struct udp_flow *flow =
+        interface_source(&net->interface, &peer->address) ? HEAP_NEW(net->env->heap, struct udp_flow) : NULL;
     uint16_t port;
 
     if (!flow)
@@ -64,7 +55,7 @@ static void close_flow(struct datagrams *datagrams, struct flow *flow)
 static void send(struct datagrams *datagrams, struct flow *flow, struct bytes data)
 {
     struct net *net = net_of(datagrams);
-    const struct address *source = source_for(net, &flow->peer.address);
+    const struct address *source = interface_source(&net->interface, &flow->peer.address);
 
     if (source)
         udp_send(net, &CONTAINER_OF(flow, struct udp_flow, flow)->socket, source, &flow->peer, data);
