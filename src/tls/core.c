@@ -113,7 +113,10 @@ static bool build_key_decoders(OSSL_LIB_CTX *library)
 
 static bool open_library(struct tls_core *core)
 {
-    return crypto_library_open(&core->library, core->env->random) && build_algorithm_tables(core->library.context) &&
+    if (!crypto_library_open(&core->library, core->env->random))
+        return false;
+    core->signed_chains = tls_signed_chains_create(core->library.context, core->env->random);
+    return core->signed_chains && build_algorithm_tables(core->library.context) &&
            build_key_decoders(core->library.context) && tls_keys_open(&core->keys, core->library.context);
 }
 
@@ -310,6 +313,7 @@ void tls_core_destroy(struct tls_core *core)
     clear_setup(&core->setup);
     clear_setup(&core->spare_setup);
     buffer_clear(&core->lineages, core->env->heap);
+    tls_signed_chains_destroy(core->signed_chains);
     BIO_meth_free(core->transport);
     EVP_CIPHER_free(core->ticket_cipher);
     crypto_library_close(&core->library);

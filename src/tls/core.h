@@ -7,6 +7,7 @@
 #include "crypto/library.h"
 #include "tls/keys.h"
 #include "tls/revocation.h"
+#include "tls/signed_chains.h"
 #include "tls/ticket.h"
 #include "tls/trust.h"
 
@@ -38,6 +39,7 @@ struct tls_core {
     uint64_t trust_generation; /* changes whenever tls_chain_objection may give another answer */
     struct buffer lineages;    /* see standing.c */
     struct crypto_library library;
+    struct tls_signed_chains *signed_chains;
     BIO_METHOD *transport;
     EVP_CIPHER *ticket_cipher;
     bool met_unreadable_key; /* in the last chain that a client sent */

@@ -235,7 +235,7 @@ enum tls_failure tls_peer_verify(struct tls_core *core, X509_STORE_CTX *path, st
     if (core->env->date_is_floor)
         X509_STORE_CTX_set_verify_cb(path, forgive_the_future);
     X509_STORE_CTX_set_depth(path, TLS_MAX_CHAIN_LENGTH - 2); /* which counts neither end */
-    if (X509_verify_cert(path) != 1 || !check_last_ca(core, path))
+    if (!tls_verify_path(core->signed_chains, path) || !check_last_ca(core, path))
         return explain_path(core, path, description);
 
     chain = X509_STORE_CTX_get0_chain(path);

@@ -9,6 +9,9 @@
 #define KEY_SIZE      32
 #define MAX_NOTE_SIZE (sizeof(struct instant) + sizeof(struct tls_peer))
 
+#define SESSION_CERTIFICATE_TAG (V_ASN1_CONTEXT_SPECIFIC | 3)
+#define ASN1_OBJECT_ERROR       0x80
+
 /* What OpenSSL wants to hear from `choose_key`. */
 enum key_choice {
     KEY_ERROR = -1,
@@ -152,6 +155,61 @@ bool tls_ticket_peer(SSL_SESSION *session, struct tls_peer *out)
     return read_note(session, &deadline, out);
 }
 
+/* Moves past the tag and the length of an element of DER. Returns its tag, or -1. */
+static int read_element_head(const uint8_t **at, const uint8_t *end, long *size)
+{
+    int class;
+    int tag;
+
+    return ASN1_get_object(at, size, &tag, &class, end - *at) & ASN1_OBJECT_ERROR ? -1 : tag | class;
+}
+
+/* Takes the certificate out of an encoded session, in place. Returns what is left, or nothing. */
+static struct bytes without_certificate(uint8_t *der, size_t der_size)
+{
+    const uint8_t *end = der + der_size;
+    const uint8_t *at = der;
+    const uint8_t *element;
+    const uint8_t *body;
+    uint8_t *out = der;
+    long size;
+    int tag;
+
+    if (read_element_head(&at, end, &size) != V_ASN1_SEQUENCE)
+        return NO_BYTES;
+    body = at;
+    do {
+        element = at;
+        tag = at < end ? read_element_head(&at, end, &size) : -1;
+        if (tag < 0)
+            return NO_BYTES;
+        at += size;
+    } while (tag != SESSION_CERTIFICATE_TAG);
+
+    ASN1_put_object(&out, true, (int)((element - body) + (end - at)), V_ASN1_SEQUENCE, V_ASN1_UNIVERSAL);
+    memmove(out, body, (size_t)(element - body));
+    out += element - body;
+    memmove(out, at, (size_t)(end - at));
+    return BYTES(der, (size_t)(out - der) + (size_t)(end - at));
+}
+
+/* The note has all that we need, and the certificate would triple a ticket and be decoded again for each one that is
+ * made or used. The only public way to drop it is to read the session back without it. False without memory. */
+static bool forget_certificate(SSL_SESSION *session)
+{
+    uint8_t *der = NULL;
+    int size = i2d_SSL_SESSION(session, &der);
+    struct bytes rest;
+    bool ok;
+
+    if (size <= 0)
+        return false;
+    rest = without_certificate(der, (size_t)size);
+    ok = rest.size == 0 || d2i_SSL_SESSION(&session, &rest.data, (long)rest.size);
+    OPENSSL_clear_free(der, (size_t)size);
+    return ok;
+}
+
 /* A resumed session passes its note on unchanged, so a client proves its key at least once a lifetime. */
 static int prepare_ticket(SSL *ssl, void *argument)
 {
@@ -166,7 +224,8 @@ static int prepare_ticket(SSL *ssl, void *argument)
     if (SSL_session_reused(ssl))
         return 1;
     write_note(&note, instant_plus_s(core->env->now, lifetime_s), &tls_handshake_of(ssl)->peer);
-    return !note.failed && SSL_SESSION_set1_ticket_appdata(session, note.data, note.size) == 1;
+    return !note.failed && forget_certificate(session) &&
+           SSL_SESSION_set1_ticket_appdata(session, note.data, note.size) == 1;
 }
 
 static bool may_resume(struct tls_handshake *handshake, SSL_SESSION *session)

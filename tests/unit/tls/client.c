@@ -45,7 +45,10 @@ static void observe(int writing, int version, int type, const void *data, size_t
     (void)ssl;
     if (type == SSL3_RT_HANDSHAKE && size > 0) {
         status->hellos_sent += writing && bytes[0] == SSL3_MT_CLIENT_HELLO;
-        status->tickets += !writing && bytes[0] == SSL3_MT_NEWSESSION_TICKET;
+        if (!writing && bytes[0] == SSL3_MT_NEWSESSION_TICKET) {
+            status->tickets++;
+            status->ticket_size = size;
+        }
         status->key_updates += !writing && bytes[0] == SSL3_MT_KEY_UPDATE;
     } else if (type == SSL3_RT_HEADER && !writing) {
         status->largest_record = MAX(status->largest_record, (size_t)load_be16(bytes + 3));

@@ -42,6 +42,7 @@ struct test_client_status {
     const char *server_key_type; /* "EC", "RSA" or "ED25519" */
     unsigned hellos_sent;
     unsigned tickets;
+    size_t ticket_size;    /* of the latest message with one */
     unsigned key_updates;  /* received */
     size_t largest_record; /* received, without its header */
 };
