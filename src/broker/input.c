@@ -1,5 +1,6 @@
 #include "broker/input.h"
 
+#include "broker/burst.h"
 #include "broker/outbox.h"
 #include "broker/output.h"
 #include "broker/packets.h"
@@ -106,14 +107,21 @@ void input_take(struct broker *broker, struct client *client, struct bytes packe
         return;
     client->taken_bytes += (uint32_t)packets.size;
     broker->stats.bytes_received += packets.size;
-    for (; packets.size > 0; packets = bytes_after(packets, header.packet_size)) {
+    while (packets.size > 0) {
+        size_t burst_size = 0;
+        enum step step;
+
         if (mqtt_read_header(packets, &header) != MQTT_HEADER_COMPLETE || header.packet_size > packets.size) {
             client_close(broker, client, MQTT_MALFORMED_PACKET, "in a fixed header");
             return;
         }
         broker->stats.packets_received++;
-        if (take_or_hold(broker, client, &header, bytes_first(packets, header.packet_size)) == STEP_STOP)
+        step = take_or_hold(broker, client, &header, bytes_first(packets, header.packet_size));
+        if (step == STEP_STOP)
             return;
+        if (step == STEP_DONE && burst_may_start(&header))
+            broker->stats.packets_received += burst_take(broker, client, packets, header.packet_size, &burst_size);
+        packets = bytes_after(packets, header.packet_size + burst_size);
     }
 }
 
@@ -125,11 +133,15 @@ void input_resume(struct broker *broker, struct client *client)
         struct bytes front = spool_front(&activity->held);
         struct mqtt_header header;
         enum mqtt_framing framing = mqtt_read_header(front, &header);
+        uint32_t burst_count = 0;
+        size_t burst_size = 0;
 
         ASSERT(framing == MQTT_HEADER_COMPLETE);
         switch (take_in_turn(broker, client, &header, bytes_first(front, header.packet_size))) {
         case STEP_DONE:
-            spool_drop(&activity->held, broker->heap, header.packet_size);
+            if (burst_may_start(&header))
+                burst_count = burst_take(broker, client, front, header.packet_size, &burst_size);
+            spool_drop(&activity->held, broker->heap, header.packet_size + burst_size, 1 + burst_count);
             break;
         case STEP_STOP:
             spool_clear(&activity->held, broker->heap);

@@ -219,6 +219,24 @@ static bool fits_one_note(const struct broker *broker, const struct client *clie
     return outgoing->sizes.packet <= MIN(window_room(broker, client), STREAM_NOTE_BYTES);
 }
 
+static bool has_something_ahead(const struct client *client)
+{
+    return output_is_pending(client) || awaits_connack(client) || outbox_has_waiting(client->session->outbox);
+}
+
+size_t output_direct_room(const struct broker *broker, const struct client *client)
+{
+    return has_something_ahead(client) ? 0 : window_room(broker, client);
+}
+
+bool output_forward(struct broker *broker, struct client *client, struct bytes packets, uint32_t count)
+{
+    if (!send_bytes(broker, client, packets))
+        return false;
+    broker->stats.messages_sent += count;
+    return true;
+}
+
 bool output_try_direct(struct broker *broker, struct client *client, const struct publication *publication, bool retain,
                        uint32_t subscription_id)
 {
@@ -228,7 +246,7 @@ bool output_try_direct(struct broker *broker, struct client *client, const struc
                      .subscription_id_count = subscription_id > 0},
     };
 
-    if (output_is_pending(client) || awaits_connack(client) || outbox_has_waiting(client->session->outbox))
+    if (has_something_ahead(client))
         return false;
     if (!address(broker, client, publication, &outgoing)) {
         report_drop(broker, client->session, DROPPED_TOO_LARGE, publication->content.topic);

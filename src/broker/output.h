@@ -38,6 +38,12 @@ void output_acknowledge(struct broker *broker, struct client *client, enum mqtt_
 MUST_USE bool output_try_direct(struct broker *broker, struct client *client, const struct publication *publication,
                                 bool retain, uint32_t subscription_id);
 
+/* How much could be sent like that now. */
+size_t output_direct_room(const struct broker *broker, const struct client *client);
+
+/* Sends `count` whole PUBLISH packets at QoS 0, for which there is that room. False without memory. */
+MUST_USE bool output_forward(struct broker *broker, struct client *client, struct bytes packets, uint32_t count);
+
 /* Sends what the window and the client's Receive Maximum allow. */
 void output_send(struct broker *broker, struct client *client);
 

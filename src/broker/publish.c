@@ -7,6 +7,7 @@
 #include "broker/report.h"
 #include "broker/route.h"
 #include "broker/storage.h"
+#include "broker/targets.h"
 
 /* Sets or looks up the alias (section 3.3.4). Doing so again, after a wait, changes nothing. */
 static enum step resolve_alias(struct broker *broker, struct client *client, struct mqtt_publish *publish)
@@ -122,6 +123,7 @@ enum step take_publish(struct broker *broker, struct client *client, uint8_t fla
     struct mqtt_publish publish;
     enum mqtt_reason parsed;
 
+    broker->targets->may_be_reused = false;
     if (!pace_rate_allows(broker, client))
         return STEP_WAIT;
     parsed = mqtt_parse_publish(body, client->version, flags, &publish);

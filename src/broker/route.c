@@ -367,6 +367,8 @@ static struct route_result route_to(struct broker *broker, struct publication *p
         return (struct route_result){.outcome = ROUTE_RETRY};
     }
     commit(&routing);
+    broker->targets->may_be_reused =
+        (options & ROUTE_MAY_PAUSE) && broker->targets->count > 0 && !routing.deposit.is_logged;
     return (struct route_result){
         .outcome = broker->targets->count > 0 ? ROUTE_DELIVERED : ROUTE_NO_SUBSCRIBERS,
         .ticket = broker->journal ? deposit_commit(broker, &routing.deposit) : 0,

@@ -55,11 +55,11 @@ static void free_oldest(struct spool *spool, struct heap *heap)
         *spool = (struct spool){0};
 }
 
-void spool_drop(struct spool *spool, struct heap *heap, size_t packet_size)
+void spool_drop(struct spool *spool, struct heap *heap, size_t size, size_t count)
 {
-    spool->size -= packet_size;
-    spool->count--;
-    spool->oldest->start += packet_size;
+    spool->size -= size;
+    spool->count -= count;
+    spool->oldest->start += size;
     if (spool->oldest->start == spool->oldest->room.size)
         free_oldest(spool, heap);
 }

@@ -16,5 +16,6 @@ MUST_USE bool spool_add(struct spool *spool, struct heap *heap, struct bytes pac
 /* Bytes that start with the oldest packet, and hold all of it. The spool is not empty. */
 struct bytes spool_front(const struct spool *spool);
 
-void spool_drop(struct spool *spool, struct heap *heap, size_t packet_size);
+/* Some whole packets of its front. */
+void spool_drop(struct spool *spool, struct heap *heap, size_t size, size_t count);
 void spool_clear(struct spool *spool, struct heap *heap);

@@ -23,6 +23,7 @@ struct targets {
     struct target *items;
     uint32_t count;
     uint32_t capacity;
+    bool may_be_reused; /* they got the last PUBLISH, and nothing else came of it; see burst.h */
     struct target first_items[TARGETS_WITHOUT_ALLOCATION];
 };
 
