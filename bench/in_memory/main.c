@@ -18,7 +18,9 @@
 #define MILLION         1000000
 #define TLS_CONNECTIONS 10000
 #define WARM_UP_SHARE   5
-#define HANDSHAKES      200
+#define HANDSHAKES      192
+
+#define HANDSHAKES_AT_ONCE 16 /* as `keelmq bench` makes them */
 
 static double median(const double values[ROUNDS])
 {
@@ -74,6 +76,7 @@ struct shape {
     uint32_t audience; /* of each */
     size_t payload_size;
     bool is_unbatched;
+    uint32_t topics; /* that each publisher takes in turn */
 };
 
 /* Nanoseconds for each delivery. */
@@ -87,8 +90,10 @@ static double time_messages(enum stage stage, const struct shape *shape)
     double cost_ns;
 
     connect_devices(stand, 0, stand->device_count, false);
-    for (uint32_t i = 0; i < subscribers; i++)
-        subscribe(stand, i, i / shape->audience);
+    for (uint32_t i = 0; i < subscribers; i++) {
+        for (uint32_t topic = 0; topic < shape->topics; topic++)
+            subscribe(stand, i, i / shape->audience * shape->topics + topic);
+    }
     stand_settle(stand);
 
     for (stand->cpu_ns = stand->received_bytes = 0; stand->cpu_ns < RUN_NS; deliveries += subscribers * BURST) {
@@ -96,9 +101,10 @@ static double time_messages(enum stage stage, const struct shape *shape)
             struct writer burst = writer_of(memory, sizeof memory);
             size_t packet_size;
 
-            write_publish(&burst, i, shape->payload_size, false);
-            for (packet_size = burst.size; burst.size < BURST * packet_size;)
-                write_bytes(&burst, BYTES(memory, packet_size));
+            for (uint32_t topic = 0; topic < shape->topics; topic++)
+                write_publish(&burst, i * shape->topics + topic, shape->payload_size, false);
+            for (packet_size = burst.size / shape->topics; burst.size < BURST * packet_size;)
+                write_bytes(&burst, BYTES(memory, shape->topics * packet_size));
             for (size_t step = shape->is_unbatched ? packet_size : burst.size, at = 0; at < burst.size; at += step)
                 stand_write(stand, subscribers + i, BYTES(memory + at, step));
             sent_bytes += burst.size;
@@ -114,10 +120,12 @@ static double time_messages(enum stage stage, const struct shape *shape)
 static void print_stages(void)
 {
     static const struct shape shapes[] = {
-        {"16 pairs, 64 B", PAIRS, 1, SMALL, false},
-        {"1 to 100, 64 B", 1, FAN, SMALL, false},
-        {"16 pairs, 1 KiB", PAIRS, 1, KIB, false},
-        {"16 pairs, 64 B, one message a record", PAIRS, 1, SMALL, true},
+        {"16 pairs, 64 B", PAIRS, 1, SMALL, false, 1},
+        {"16 pairs, 64 B, two topics in turn", PAIRS, 1, SMALL, false, 2},
+        {"1 to 100, 64 B", 1, FAN, SMALL, false, 1},
+        {"1 to 100, 64 B, two topics in turn", 1, FAN, SMALL, false, 2},
+        {"16 pairs, 1 KiB", PAIRS, 1, KIB, false, 1},
+        {"16 pairs, 64 B, one message a record", PAIRS, 1, SMALL, true, 1},
     };
 
     printf("| CPU for each delivery at QoS 0 | The broker's core alone | With the edge and TCP | With TLS too |\n"
@@ -261,18 +269,25 @@ enum visitor {
     VISITOR_RESUMING,
 };
 
-static double time_connections(enum visitor visitor)
+/* The first group is not timed. */
+static double time_connections(enum visitor visitor, uint32_t group_size)
 {
-    struct stand *stand = stand_open(STAGE_TLS, HANDSHAKES + 1);
+    struct stand *stand = stand_open(STAGE_TLS, group_size + HANDSHAKES);
     double cost_ns;
 
     stand->resumes = visitor == VISITOR_RESUMING;
-    for (uint32_t i = 0; i <= HANDSHAKES; i++) {
-        if (i == 0 || visitor == VISITOR_NEW)
-            stand_issue(stand, i);
-        stand_connect(stand, i);
+    stand->devices_wait = true;
+    for (uint32_t first = 0; first < stand->device_count; first += group_size) {
+        for (uint32_t i = first; i < first + group_size; i++) {
+            if (i == 0 || visitor == VISITOR_NEW)
+                stand_issue(stand, i);
+            stand_dial(stand, i);
+        }
         stand_settle(stand);
-        stand->cpu_ns = i == 0 ? 0 : stand->cpu_ns;
+        for (uint32_t i = first; i < first + group_size; i++)
+            stand_greet(stand, i);
+        stand_settle(stand);
+        stand->cpu_ns = first == 0 ? 0 : stand->cpu_ns;
     }
     cost_ns = (double)stand->cpu_ns / HANDSHAKES;
     stand_close(stand);
@@ -311,20 +326,24 @@ static void print_handshakes(void)
         [VISITOR_RETURNING] = "A returning device, with no ticket",
         [VISITOR_RESUMING] = "A device with a ticket",
     };
-    double costs_ns[ARRAY_SIZE(titles)][ROUNDS];
+    double together_ns[ARRAY_SIZE(titles)][ROUNDS];
+    double alone_ns[ARRAY_SIZE(titles)][ROUNDS];
     double bare_ns[ROUNDS];
 
     for (int i = 0; i < ROUNDS; i++) {
         bare_ns[i] = time_primitives();
-        for (enum visitor visitor = VISITOR_NEW; visitor <= VISITOR_RESUMING; visitor++)
-            costs_ns[visitor][i] = time_connections(visitor);
+        for (enum visitor visitor = VISITOR_NEW; visitor <= VISITOR_RESUMING; visitor++) {
+            together_ns[visitor][i] = time_connections(visitor, HANDSHAKES_AT_ONCE);
+            alone_ns[visitor][i] = time_connections(visitor, 1);
+        }
     }
-    printf("| From SYN to CONNACK | CPU | ÷ the bare primitives |\n| --- | --- | --- |\n"
+    printf("| CPU from SYN to CONNACK (÷ the bare primitives) | %d at a time | One at a time |\n| --- | --- | --- |\n"
            "| The bare primitives: one X25519 exchange, one signature, two checks | %.0f µs | |\n",
-           median(bare_ns) / 1e3);
+           HANDSHAKES_AT_ONCE, median(bare_ns) / 1e3);
     for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
-        printf("| %s | %.0f µs | %.2f× |\n", titles[i], median(costs_ns[i]) / 1e3,
-               median(costs_ns[i]) / median(bare_ns));
+        printf("| %s | %.0f µs (%.2f×) | %.0f µs (%.2f×) |\n", titles[i], median(together_ns[i]) / 1e3,
+               median(together_ns[i]) / median(bare_ns), median(alone_ns[i]) / 1e3,
+               median(alone_ns[i]) / median(bare_ns));
 }
 
 static const struct table {

@@ -1,5 +1,7 @@
 #include "bench/in_memory/stand.h"
 
+#include <malloc.h>
+#include <openssl/crypto.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -24,6 +26,8 @@ static struct {
     struct slab_heap slabs;
     struct drbg *drbg;
     struct log log;
+    uint8_t *ram;
+    bool is_brokers_turn;
     uint8_t inward[QUEUE_BYTES];
     uint8_t outward[QUEUE_BYTES];
 } host;
@@ -49,12 +53,47 @@ static void show_errors(struct log *log, enum log_level level, struct bytes line
         fprintf(stderr, "%.*s\n", BYTES_ARG(line));
 }
 
+/* In the broker's turns, OpenSSL has the kernel's allocator too. */
+static void *library_malloc(size_t size, const char *file, int line)
+{
+    (void)file;
+    (void)line;
+    return host.is_brokers_turn ? heap_alloc(&host.slabs.heap, MAX(size, (size_t)1)) : malloc(size);
+}
+
+static bool is_brokers(const void *block)
+{
+    return (uintptr_t)block - (uintptr_t)host.ram < RAM_BYTES;
+}
+
+static void library_free(void *block, const char *file, int line)
+{
+    (void)file;
+    (void)line;
+    if (is_brokers(block))
+        heap_free(&host.slabs.heap, block);
+    else
+        free(block);
+}
+
+static void *library_realloc(void *block, size_t size, const char *file, int line)
+{
+    void *moved = library_malloc(size, file, line);
+
+    ASSERT(moved);
+    bytes_copy(moved, BYTES(block, MIN(size, is_brokers(block) ? slab_block_size(block) : malloc_usable_size(block))));
+    library_free(block, file, line);
+    return moved;
+}
+
 static void start_host(void)
 {
     void *ram = mmap(NULL, RAM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     uint8_t seed[DRBG_SEED_SIZE];
 
     ASSERT(ram != MAP_FAILED);
+    ASSERT(CRYPTO_set_mem_functions(library_malloc, library_realloc, library_free));
+    host.ram = ram;
     pages_add(ram, RAM_BYTES / PAGE_SIZE);
     slab_heap_init(&host.slabs, 1);
     system_init(&host.system, NULL);
@@ -320,9 +359,22 @@ static void open_by_note(struct stand *stand, uint32_t number, struct bytes name
     bytes_copy(open->name, name);
 }
 
-void stand_connect(struct stand *stand, uint32_t number)
+void stand_dial(struct stand *stand, uint32_t number)
 {
     struct device *device = &stand->devices[number];
+    char name[NAME_SIZE + 1];
+
+    write_name(name, number);
+    if (stand->stage == STAGE_CORE)
+        open_by_note(stand, number, BYTES(name, NAME_SIZE));
+    else
+        wire_dial(stand, device);
+    if (stand->stage == STAGE_TLS)
+        device->handshake = tls_client_connect(stand->tls_client, stand->ticket, SINK_OF(stand, device));
+}
+
+void stand_greet(struct stand *stand, uint32_t number)
+{
     char name[NAME_SIZE + 1];
     struct mqtt_connect connect = {.version = MQTT_VERSION_5,
                                    .clean_start = true,
@@ -331,18 +383,18 @@ void stand_connect(struct stand *stand, uint32_t number)
     uint8_t memory[4 * NAME_SIZE];
     struct writer packet = writer_of(memory, sizeof memory);
 
+    ASSERT(stand->stage != STAGE_TLS || stand->devices[number].records);
     write_name(name, number);
-    if (stand->stage == STAGE_CORE)
-        open_by_note(stand, number, connect.client_id);
-    else
-        wire_dial(stand, device);
-    if (stand->stage == STAGE_TLS) {
-        device->handshake = tls_client_connect(stand->tls_client, stand->ticket, SINK_OF(stand, device));
-        stand_settle(stand);
-        ASSERT(device->records);
-    }
     mqtt_write_connect(&packet, &connect);
     stand_write(stand, number, writer_bytes(&packet));
+}
+
+void stand_connect(struct stand *stand, uint32_t number)
+{
+    stand_dial(stand, number);
+    if (stand->stage == STAGE_TLS)
+        stand_settle(stand);
+    stand_greet(stand, number);
 }
 
 void stand_reset(struct stand *stand, uint32_t number)
@@ -394,8 +446,12 @@ void stand_settle(struct stand *stand)
     for (bool has_more = true; (stand->broker ? exchange_notes(stand) : wire_exchange(stand)) || has_more;) {
         uint64_t start_ns = stand_cpu_ns();
 
-        stand->env.now.us += TURN_US;
-        has_more = stand->broker ? turn_broker(stand) : turn_node(stand);
+        host.is_brokers_turn = true;
+        do {
+            stand->env.now.us += TURN_US;
+            has_more = stand->broker ? turn_broker(stand) : turn_node(stand);
+        } while (has_more && stand->devices_wait);
+        host.is_brokers_turn = false;
         stand->cpu_ns += stand_cpu_ns() - start_ns;
         has_more |= stand->outward.size > 0;
     }

@@ -71,6 +71,7 @@ struct stand {
     struct tls_client *tls_client;
     struct tls_ticket *ticket; /* the latest, if `resumes` */
     bool resumes;
+    bool devices_wait; /* for the broker to be idle, and so leave it the CPU's caches as if they were elsewhere */
 };
 
 uint64_t stand_cpu_ns(void);
@@ -86,6 +87,10 @@ void stand_issue(struct stand *stand, uint32_t number);
 
 /* Up to the sending of CONNECT. With TLS it settles on the way. */
 void stand_connect(struct stand *stand, uint32_t number);
+
+/* The same in two steps, with a stand_settle between them, so that many handshakes can be under way. */
+void stand_dial(struct stand *stand, uint32_t number);
+void stand_greet(struct stand *stand, uint32_t number);
 void stand_write(struct stand *stand, uint32_t number, struct bytes packets);
 void stand_reset(struct stand *stand, uint32_t number);
 
