@@ -29,6 +29,7 @@ static bool count_core(struct errand *errand, struct site *site)
     struct census *census = &admin->census.census;
 
     add_counters(&census->edge, edge_counters(site->edge), sizeof census->edge);
+    census->core_handshakes[site->index] = (int64_t)edge_counters(site->edge)->handshakes;
     if (site->net)
         add_counters(&census->net, net_counters(site->net), sizeof census->net);
     if (site->index == 0)
@@ -101,7 +102,8 @@ static void begin(struct admin *admin)
         list_append(&office->served, link);
     memset(&office->census, 0, sizeof office->census);
     for (size_t i = 0; i < MAX_CORES; i++)
-        office->census.core_busy_us[i] = office->census.core_load_percent[i] = FIGURE_ABSENT;
+        office->census.core_busy_us[i] = office->census.core_load_percent[i] = office->census.core_handshakes[i] =
+            FIGURE_ABSENT;
     errand_start(&admin->host->errands, &office->errand);
 }
 

@@ -36,6 +36,7 @@ struct census {
     uint64_t memory_capacity_bytes;
     int64_t core_busy_us[MAX_CORES];
     int64_t core_load_percent[MAX_CORES];
+    int64_t core_handshakes[MAX_CORES];
     int64_t certificate_left_s[TLS_EXPIRY_KINDS];
 
     uint64_t overruns;

@@ -132,6 +132,8 @@ const struct figure figure_table[] = {
           .label = &by_core),
     COUNTER("core_busy_seconds_total", "cores/busy_seconds", core_busy_us, "How long a core has been awake",
             .unit = FIGURE_MICROSECONDS, .label = &by_core),
+    COUNTER("core_handshakes_total", "cores/handshakes", core_handshakes, "TLS handshakes that succeeded on a core",
+            .label = &by_core),
 
     TEXT("disk_state", "disk/state", disk.state, "The disk: none, loading, ready, full, failing or failed"),
     GAUGE("durable", "disk/durable", disk.is_durable, "1 if there is a disk, and the store has not failed"),
