@@ -7,19 +7,40 @@
 #include "store/offline.h"
 #include "tool/missing_disk.h"
 
-#define QCOW2_MAGIC "QFI\xfb"
+#define QCOW2_MAGIC               "QFI\xfb"
+#define QCOW2_BACKING_FILE_OFFSET 8
+#define QCOW2_L1_TABLE_OFFSET     40
 
-static bool is_qcow2(const char *path)
+enum image_kind {
+    IMAGE_RAW,
+    IMAGE_QCOW2,
+    IMAGE_BLANK_QCOW2, /* nothing has been written where a partition table would be */
+};
+
+static enum image_kind kind_of_open(int fd)
 {
-    char start[sizeof QCOW2_MAGIC - 1];
+    uint8_t header[QCOW2_L1_TABLE_OFFSET + sizeof(uint64_t)];
+    uint64_t first_entry;
+
+    if (read(fd, header, sizeof header) != sizeof header || memcmp(header, QCOW2_MAGIC, sizeof QCOW2_MAGIC - 1) != 0)
+        return IMAGE_RAW;
+    if (load_be64(header + QCOW2_BACKING_FILE_OFFSET) != 0 ||
+        pread(fd, &first_entry, sizeof first_entry, (off_t)load_be64(header + QCOW2_L1_TABLE_OFFSET)) !=
+            sizeof first_entry)
+        return IMAGE_QCOW2;
+    return first_entry == 0 ? IMAGE_BLANK_QCOW2 : IMAGE_QCOW2;
+}
+
+static enum image_kind kind_of(const char *path)
+{
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool has_magic;
+    enum image_kind kind;
 
     if (fd < 0)
-        return false;
-    has_magic = read(fd, start, sizeof start) == sizeof start && memcmp(start, QCOW2_MAGIC, sizeof start) == 0;
+        return IMAGE_RAW;
+    kind = kind_of_open(fd);
     close(fd);
-    return has_magic;
+    return kind;
 }
 
 /* The kernel takes only a disk that is ours already. With any other it would serve from memory. */
@@ -69,9 +90,14 @@ static const char *escape(struct tool *tool, const char *text)
 bool qemu_disk_prepare(struct tool *tool, const char *path, bool must_be_ours, struct qemu_disk *out)
 {
     bool is_scsi = strcmp(tool_flag(tool, FLAG_DISK_DEVICE, ""), "virtio-scsi") == 0;
-    bool is_raw = !is_qcow2(path);
+    enum image_kind kind = kind_of(path);
+    bool is_raw = kind == IMAGE_RAW;
     uint32_t sector_size = 0;
 
+    if (must_be_ours && kind == IMAGE_BLANK_QCOW2)
+        return tool_refuse(
+            "Run `keelmq disk create disk.raw --size 1G`, then `qemu-img convert -O qcow2 disk.raw FILE`.",
+            "%s is a blank qcow2 file, which the tool cannot format.", path);
     if (!missing_disk_make(path) || (is_raw && !prepare_raw(tool, path, must_be_ours, &sector_size)))
         return false;
 

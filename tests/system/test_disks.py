@@ -210,6 +210,13 @@ def test_vm_makes_a_missing_disk_and_takes_it_back_as_qcow2(folder):
         assert retained(broker) == b"in either format"
 
 
+def test_vm_says_what_to_do_about_a_blank_qcow2_file(folder):
+    image = folder / "image"
+    subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", image, "1G"], check=True)
+    result = keelmq("vm", folder.config, "--disk", image, check=False)
+    assert result.returncode == 1 and "blank qcow2" in result.stderr and "qemu-img convert" in result.stderr
+
+
 def test_vm_refuses_a_file_that_is_no_disk_of_ours(folder):
     result = keelmq("vm", folder.config, "--disk", folder / "ca.pem", check=False)
     assert result.returncode == 1 and "left as it is" in result.stderr
