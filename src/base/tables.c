@@ -6,7 +6,8 @@ const struct row_table row_tables[TABLE_COUNT] = {
         [COUNTER_NAME] = {"name", COLUMN_TEXT},
         [COUNTER_VALUE] = {"value", COLUMN_NUMBER},
     }},
-    /* Its expiry and its will's delay count from left_at_ms, or from the next boot if that is 0. */
+    /* Its expiry and its will's delay count from left_at_ms, or from the next boot if that is 0. One without a
+     * client id has ended, and its queue is being handed on to the other members of its share groups. */
     [TABLE_SESSIONS] = {"sessions", .key_count = 1, .columns = {
         [SESSION_ID] = {"id", COLUMN_NUMBER},
         [SESSION_REALM] = {"realm", COLUMN_NUMBER},

@@ -11,6 +11,7 @@
  *     restore     the boot
  *     deposit     what a publish leaves behind
  *     ledger      a session's rows, and pager the part of its queue that is only on the disk
+ *     bequest     the queue of a share group's member whose session has ended
  *     receipts    acknowledgements that wait for their tickets
  *     fetch       reading rows and messages back
  */

@@ -87,24 +87,39 @@ uint64_t ledger_note_backlog(struct broker *broker, struct session *session)
     return mark(broker, ledger_of(session), 0);
 }
 
-static bool is_in_table(const struct ledger *ledger)
+/* So that a CONNECT with its name waits until its end is safe. */
+static void enter_in_table(struct broker *broker, struct session *session)
 {
-    return ledger->has_ended && ledger->is_persistent && ledger->has_row;
+    struct ledger *ledger = ledger_of(session);
+    struct acl_client who = session_who(session);
+
+    ledger->is_in_table = true;
+    ledger->key = session_hash(broker, &who);
+    table_insert(&broker->journal->ledgers, &ledger->link, ledger->key);
+}
+
+void ledger_note_retired(struct broker *broker, struct session *session)
+{
+    struct ledger *ledger = ledger_of(session);
+
+    ledger->is_retired = true;
+    ledger->expiry_s = 0;
+    ledger->row_changed = true;
+    ledger->ticket = mark(broker, ledger, JOURNAL_ROW_BYTES);
+    change_will(broker, session);
+    enter_in_table(broker, session);
 }
 
 void ledger_note_ended(struct broker *broker, struct session *session)
 {
     struct ledger *ledger = ledger_of(session);
-    struct acl_client who = session_who(session);
 
     ledger->has_ended = true;
     ledger->ticket = mark(broker, ledger, JOURNAL_ROW_BYTES);
     if (session->outbox && session->outbox->is_stored)
         pager_abandon(broker, session);
-    if (is_in_table(ledger)) {
-        ledger->key = session_hash(broker, &who);
-        table_insert(&broker->journal->ledgers, &ledger->link, ledger->key);
-    }
+    if (ledger->is_persistent && ledger->has_row && !ledger->is_in_table)
+        enter_in_table(broker, session);
 }
 
 void ledger_free(struct broker *broker, struct session *session)
@@ -286,7 +301,7 @@ bool ledgers_step(struct broker *broker)
         if (session->client && outbox_has_waiting(session->outbox))
             client_wake(broker, session->client);
     } else if (!link_is_listed(&ledger->changed)) {
-        if (is_in_table(ledger))
+        if (ledger->is_in_table)
             table_remove(&broker->journal->ledgers, &ledger->link, ledger->key);
         if (ledger->is_orphan)
             heap_free(broker->heap, ledger);

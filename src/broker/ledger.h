@@ -28,8 +28,10 @@ struct ledger {
     bool row_changed : 1;
     bool will_changed : 1;
     bool backlog_changed : 1;
+    bool is_retired : 1; /* its session is gone for clients, but not yet its rows; see bequest.h */
     bool has_ended : 1;
-    bool is_orphan : 1; /* its session has been freed, all but the block */
+    bool is_in_table : 1; /* by its name */
+    bool is_orphan : 1;   /* its session has been freed, all but the block */
 };
 
 /* The table in which a delivery has its row. */
@@ -81,10 +83,12 @@ void ledgers_init(struct broker *broker);
 /* For a new session, whose block is zeroed. */
 void ledger_init(struct broker *broker, struct session *session, bool is_persistent);
 
-/* The session has got a connection, has lost it, no longer has its will, or has been discarded. */
+/* The session has got a connection, has lost it, no longer has its will, is to hand its queue on, or has been
+ * discarded. */
 void ledger_note_attached(struct broker *broker, struct session *session);
 void ledger_note_detached(struct broker *broker, struct session *session);
 void ledger_note_will_gone(struct broker *broker, struct session *session);
+void ledger_note_retired(struct broker *broker, struct session *session);
 void ledger_note_ended(struct broker *broker, struct session *session);
 
 /* The counts of its backlog have changed. Returns the ticket. */

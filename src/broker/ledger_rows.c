@@ -54,7 +54,7 @@ static void write_session(struct group *group, const struct session *session)
         .values[SESSION_REALM] = NUMBER_VALUE(who.identity.realm),
         .values[SESSION_ROLE] = NUMBER_VALUE(who.identity.role),
         .values[SESSION_IDENTITY] = BYTES_VALUE(who.identity.name),
-        .values[SESSION_CLIENT_ID] = BYTES_VALUE(who.client_id),
+        .values[SESSION_CLIENT_ID] = BYTES_VALUE(ledger->is_retired ? NO_BYTES : who.client_id),
         .values[SESSION_EXPIRY_INTERVAL_S] = NUMBER_VALUE(ledger->expiry_s),
         .values[SESSION_LEFT_AT_MS] = NUMBER_VALUE(ledger->left_at_ms),
     };

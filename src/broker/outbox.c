@@ -66,6 +66,8 @@ void outbox_tidy(struct broker *broker, struct session *session)
 
     if (!outbox || outbox->in_flight > 0 || outbox_has_waiting(outbox) || id_set_count(&outbox->received) > 0)
         return;
+    if (outbox->is_bequeathed)
+        return;
     if (outbox->is_stored)
         pager_close(broker, session);
     heap_free(broker->heap, outbox);

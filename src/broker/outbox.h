@@ -30,9 +30,10 @@ struct delivery {
     bool retain : 1;
     bool is_scan : 1;
     bool has_timer : 1;
-    bool has_entry : 1; /* in front of it; see ledger.h */
-    bool is_unsent : 1; /* although it has its packet identifier */
-    uint32_t ids[];     /* subscription identifiers */
+    bool has_entry : 1;  /* in front of it; see ledger.h */
+    bool is_unsent : 1;  /* although it has its packet identifier */
+    bool was_loaded : 1; /* from a row, which does not say its group */
+    uint32_t ids[];      /* subscription identifiers */
 };
 
 struct outbox {
@@ -47,7 +48,8 @@ struct outbox {
     uint32_t in_flight;          /* sent or released */
     uint32_t free_ids;           /* how many after the session's last are known to be unused */
     bool is_stored;
-    bool predates_acl; /* so each message is checked before it is sent */
+    bool predates_acl;  /* so each message is checked before it is sent */
+    bool is_bequeathed; /* see bequest.h; it then stays even if it is empty */
     struct id_set received;
     struct backlog backlog[]; /* one if it is stored */
 };

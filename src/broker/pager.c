@@ -1,5 +1,6 @@
 #include "broker/pager.h"
 
+#include "broker/bequest.h"
 #include "broker/client.h"
 #include "broker/fetch.h"
 #include "broker/report.h"
@@ -138,6 +139,7 @@ struct delivery *pager_delivery_of(struct broker *broker, struct session *sessio
         return NULL;
     delivery->qos = (uint8_t)row->values[QUEUE_QOS].number;
     delivery->retain = row->values[QUEUE_RETAIN].number;
+    delivery->was_loaded = true;
     bytes_copy(delivery->ids, ids);
     entry_note_loaded(delivery_entry(delivery), row->table == TABLE_QUEUE ? PLACE_QUEUE : PLACE_OUTGOING,
                       row->values[QUEUE_POSITION].number, row->values[QUEUE_MESSAGE].number);
@@ -148,7 +150,8 @@ bool pager_may_deliver(struct broker *broker, const struct session *session, con
 {
     struct acl_client who = session_who(session);
 
-    if (acl_check(broker->config, &who, ACL_RECEIVE, message_topic(message)).allowed)
+    /* What is handed on is checked for the member that gets it. */
+    if (ledger_of(session)->is_retired || acl_check(broker->config, &who, ACL_RECEIVE, message_topic(message)).allowed)
         return true;
     report_drop(broker, session, DROPPED_DENIED, message_topic(message));
     return false;
@@ -321,7 +324,7 @@ static void read_if_due(struct broker *broker, struct session *session)
     /* Until its deletions are durable, a scan could find those rows again. The commit brings another review. */
     if (!backlog_has_gap(backlog) || backlog->fetch || !journal_is_durable(broker->journal, backlog->read_ticket))
         return;
-    backlog->wants_page &= session_is_online(session);
+    backlog->wants_page &= session_is_online(session) || session->outbox->is_bequeathed;
     if (instant_reached(next_read(backlog), broker->env->now))
         start_reading(broker, session);
     else
@@ -334,6 +337,8 @@ void pager_review(struct broker *broker, struct session *session)
         return;
     evict_durable(broker, session);
     read_if_due(broker, session);
+    if (session->outbox->is_bequeathed && !backlog_of(session)->wants_page)
+        timer_set(&broker->journal->backlog_timers, &backlog_of(session)->timer, broker->env->now);
 }
 
 void pager_refill(struct broker *broker, struct session *session)
@@ -372,8 +377,14 @@ void pager_abandon(struct broker *broker, struct session *session)
 bool pagers_step(struct broker *broker)
 {
     struct timer *timer = timer_wheel_take_expired(&broker->journal->backlog_timers, broker->env->now);
+    struct session *session;
 
-    if (timer)
-        pager_review(broker, CONTAINER_OF(timer, struct backlog, timer)->session);
-    return timer != NULL;
+    if (!timer)
+        return false;
+    session = CONTAINER_OF(timer, struct backlog, timer)->session;
+    if (session->outbox->is_bequeathed)
+        bequest_run(broker, session);
+    else
+        pager_review(broker, session);
+    return true;
 }

@@ -47,8 +47,8 @@ void pager_close(struct broker *broker, struct session *session);
 /* The list that a new delivery is appended to. */
 struct list *pager_tail(struct session *session);
 
-/* For a session that has a connection and nothing to send: brings the next messages to the front, or
- * asks for them and has the client woken. */
+/* For a session that has a connection or a bequest, and nothing to send: brings the next messages to the front, or
+ * asks for them and has the client or the bequest woken. */
 void pager_refill(struct broker *broker, struct session *session);
 
 /* Lets go of what is durable and not needed soon, and starts a read or a sweep that is due. For any session. */

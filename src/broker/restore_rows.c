@@ -130,18 +130,19 @@ static bool take_session(const struct loading *loading)
     const struct value *values = loading->values;
     uint32_t stored_expiry_s = (uint32_t)values[SESSION_EXPIRY_INTERVAL_S].number;
     int64_t left_at_ms = values[SESSION_LEFT_AT_MS].number;
+    bool is_retired = values[SESSION_CLIENT_ID].bytes.size == 0 && stored_expiry_s == 0; /* see bequest.h */
     struct departure *departure;
     struct identity identity;
     struct acl_client who;
     struct session *session;
     struct ledger *ledger;
 
-    if (!is_id(loading, values[SESSION_ID]) || !is_string(values[SESSION_CLIENT_ID].bytes) || left_at_ms < 0 ||
-        !value_is_within(values[SESSION_EXPIRY_INTERVAL_S], 0, UINT32_MAX) ||
+    if (!is_id(loading, values[SESSION_ID]) || !(is_retired || is_string(values[SESSION_CLIENT_ID].bytes)) ||
+        left_at_ms < 0 || !value_is_within(values[SESSION_EXPIRY_INTERVAL_S], 0, UINT32_MAX) ||
         !read_identity(loading, values[SESSION_REALM], values[SESSION_ROLE], values[SESSION_IDENTITY], &identity))
         return skip(loading, NONSENSE);
     who = acl_client_of(broker->config, identity, values[SESSION_CLIENT_ID].bytes);
-    if (session_find(broker, &who) || find_session(broker->journal, values[SESSION_ID].number))
+    if ((!is_retired && session_find(broker, &who)) || find_session(broker->journal, values[SESSION_ID].number))
         return skip(loading, "there is such a session already");
 
     /* One that it turns out not to need is freed when all has been loaded. */
@@ -163,6 +164,7 @@ static bool take_session(const struct loading *loading)
     ledger->expiry_s = stored_expiry_s;
     ledger->left_at_ms = left_at_ms;
     ledger->has_row = true;
+    ledger->is_retired = is_retired;
     table_insert(&broker->journal->ledgers, &ledger->link, ledger->key);
     return true;
 }
@@ -208,7 +210,7 @@ static bool take_subscription(const struct loading *loading)
     /* One that is no longer allowed gets only what is. Its client cannot be told, and the ACL may be mended. */
     verdict = acl_check(broker->config, &who, ACL_SUBSCRIBE, filter.topics);
     subscription->screened = verdict.screened || !verdict.allowed;
-    if (!verdict.allowed)
+    if (!verdict.allowed && !ledger_of(session)->is_retired)
         report_denial(broker, &who, REFUSED_SUBSCRIBE_ACL, text, &verdict);
     return true;
 }

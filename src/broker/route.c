@@ -333,6 +333,19 @@ static void commit(const struct routing *routing)
         note_audience(broker, publisher);
 }
 
+/* A queue on the disk is read faster than a member takes it, and each message that moves is written anew. */
+static bool is_better_deferred(const struct routing *routing)
+{
+    FOR_EACH_TARGET(target, routing->broker)
+    {
+        if (target->state == PACE_BEHIND || target->state == PACE_LAGGING || target->fate == FATE_DROP_MEMORY)
+            return true;
+        if (target->state == PACE_OFFLINE && routing->deposit.queues && journal_is_full(routing->broker->journal))
+            return true;
+    }
+    return false;
+}
+
 static struct route_result route_to(struct broker *broker, struct publication *publication, struct session *sender,
                                     unsigned options, uint32_t only_group)
 {
@@ -354,6 +367,8 @@ static struct route_result route_to(struct broker *broker, struct publication *p
         report_refusal(broker, sender, routing.refusal, publication->content.topic);
         return (struct route_result){.outcome = ROUTE_REFUSED, .refusal = routing.refusal};
     }
+    if ((options & ROUTE_MAY_DEFER) && is_better_deferred(&routing))
+        return (struct route_result){.outcome = ROUTE_RETRY};
     if (routing.slowest) {
         pace_pause(broker, sender->client, routing.slowest->client, routing.has_idle_target);
         return (struct route_result){.outcome = ROUTE_PAUSED};
@@ -381,13 +396,29 @@ struct route_result route(struct broker *broker, struct publication *publication
     return route_to(broker, publication, sender, options, 0);
 }
 
-void route_hand_on(struct broker *broker, struct session *session, const struct delivery *delivery)
+/* False if it is to be tried again. */
+static bool hand_on(struct broker *broker, struct session *session, const struct delivery *delivery, uint32_t group,
+                    unsigned options)
 {
     struct publication publication;
 
-    if (delivery->group == 0 || (delivery->qos == 2 && delivery->packet_id != 0)) /* MQTT-4.8.2-5 */
-        return;
+    if (group == 0 || (delivery->qos == 2 && delivery->packet_id != 0 && !delivery->is_unsent)) /* MQTT-4.8.2-5 */
+        return true;
     publication = publication_of(delivery->message);
-    if (route_to(broker, &publication, session, ROUTE_AS_WILL, delivery->group).outcome == ROUTE_RETRY)
-        report_drop(broker, session, DROPPED_MEMORY, publication.content.topic);
+    if (delivery->was_loaded) { /* How it was published is not stored. */
+        publication.qos = delivery->qos;
+        publication.retain = delivery->retain;
+    }
+    return route_to(broker, &publication, session, options, group).outcome != ROUTE_RETRY;
+}
+
+void route_hand_on(struct broker *broker, struct session *session, const struct delivery *delivery, uint32_t group)
+{
+    if (!hand_on(broker, session, delivery, group, ROUTE_AS_WILL))
+        report_drop(broker, session, DROPPED_MEMORY, message_topic(delivery->message));
+}
+
+bool route_offer(struct broker *broker, struct session *session, const struct delivery *delivery, uint32_t group)
+{
+    return hand_on(broker, session, delivery, group, ROUTE_MAY_DEFER);
 }

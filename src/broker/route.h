@@ -14,6 +14,7 @@ enum route_options {
     ROUTE_MAY_PAUSE = 1 << 0,
     ROUTE_MAY_REFUSE = 1 << 1,   /* it expects an acknowledgement */
     ROUTE_HEARS_REASON = 1 << 2, /* and that can say no, so refusing does not end its connection */
+    ROUTE_MAY_DEFER = 1 << 3,    /* there is none, and the message is safe where it is */
 };
 
 struct route_result {
@@ -22,7 +23,7 @@ struct route_result {
         ROUTE_NO_SUBSCRIBERS,
         ROUTE_REFUSED,
         ROUTE_PAUSED, /* the sender's client will be woken */
-        ROUTE_RETRY,  /* there was no memory */
+        ROUTE_RETRY,  /* there was no memory, or it is deferred */
     } outcome;
     enum broker_refusal refusal;
     uint64_t ticket; /* for what it has left in the store, or 0 */
@@ -32,6 +33,10 @@ struct route_result {
 MUST_USE struct route_result route(struct broker *broker, struct publication *publication, struct session *sender,
                                    unsigned options);
 
-/* For a session that has ended: if a share group gave it this delivery, another member gets the message
- * (section 4.8.2). */
-void route_hand_on(struct broker *broker, struct session *session, const struct delivery *delivery);
+/* For a session that has ended: another member of the share group with that serial gets the message (section 4.8.2).
+ * The serial 0 is no group. */
+void route_hand_on(struct broker *broker, struct session *session, const struct delivery *delivery, uint32_t group);
+
+/* The same, but false, with nothing changed, while that member is behind, or memory or the disk is short. */
+MUST_USE bool route_offer(struct broker *broker, struct session *session, const struct delivery *delivery,
+                          uint32_t group);

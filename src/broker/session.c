@@ -1,5 +1,6 @@
 #include "broker/session.h"
 
+#include "broker/bequest.h"
 #include "broker/client.h"
 #include "broker/keys.h"
 #include "broker/pager.h"
@@ -98,8 +99,10 @@ static void free_some(struct broker *broker, bool hand_on)
             subscriptions_remove_any(broker->subscriptions, &session->subscriptions);
             broker->stats.subscriptions--;
         } else if (session->outbox) {
-            if (hand_on && outbox_oldest(session->outbox))
-                route_hand_on(broker, session, outbox_oldest(session->outbox));
+            const struct delivery *oldest = outbox_oldest(session->outbox);
+
+            if (hand_on && oldest)
+                route_hand_on(broker, session, oldest, oldest->group);
             outbox_discard_one(broker, session);
         } else {
             broker->discarded_sessions = session->link.next;
@@ -113,7 +116,7 @@ static void free_some(struct broker *broker, bool hand_on)
 }
 
 /* With no client and no expiry it is given no more messages, although its subscriptions are still there. */
-static void start_freeing(struct broker *broker, struct session *session)
+void session_start_freeing(struct broker *broker, struct session *session)
 {
     if (session->has_ledger)
         ledger_note_ended(broker, session);
@@ -126,7 +129,13 @@ static void start_freeing(struct broker *broker, struct session *session)
 void session_discard(struct broker *broker, struct session *session)
 {
     table_remove(&broker->sessions, &session->link, hash_session(&broker->sessions, &session->link));
-    start_freeing(broker, session);
+    if (bequest_is_due(broker, session)) {
+        set_departure(broker, session, NULL);
+        session->expiry_s = 0;
+        bequest_begin(broker, session);
+        return;
+    }
+    session_start_freeing(broker, session);
     free_some(broker, true);
 }
 
@@ -136,7 +145,7 @@ void sessions_clear(struct broker *broker)
         next = link->next;
         if (session_of(link)->client)
             client_destroy(broker, session_of(link)->client);
-        start_freeing(broker, session_of(link));
+        session_start_freeing(broker, session_of(link));
     }
     while (broker->discarded_sessions)
         free_some(broker, false);

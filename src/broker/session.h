@@ -85,6 +85,9 @@ MUST_USE struct session *session_create(struct broker *broker, const struct acl_
 /* It has no client. A will that it still has is forgotten. */
 void session_discard(struct broker *broker, struct session *session);
 
+/* For one that is no longer in the broker's table. */
+void session_start_freeing(struct broker *broker, struct session *session);
+
 /* The expiry that a client of `role` gets when it asks for `wanted_s`. */
 uint32_t session_allowed_expiry_s(const struct broker *broker, enum role role, uint32_t wanted_s);
 

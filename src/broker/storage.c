@@ -1,5 +1,6 @@
 #include "broker/storage.h"
 
+#include "broker/bequest.h"
 #include "broker/devices.h"
 #include "broker/fetch.h"
 #include "broker/pager.h"
@@ -29,6 +30,7 @@ bool broker_use_store(struct broker *broker, struct channel *to_store)
 void storage_begin_destroy(struct broker *broker)
 {
     restore_abandon(broker);
+    bequests_abandon(broker);
 }
 
 void storage_destroy(struct broker *broker)

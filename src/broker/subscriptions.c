@@ -348,6 +348,11 @@ struct subscription *subscriptions_next(const struct subscription_set *set, cons
     return link ? subscription_of(link) : NULL;
 }
 
+struct share_group *subscriptions_group(const struct subscription *subscription)
+{
+    return subscription->node->ending == ENDS_GROUP_NAME ? group_of(subscription->node) : NULL;
+}
+
 struct bytes subscriptions_group_name(const struct subscription *subscription)
 {
     const struct filter_node *node = subscription->node;

@@ -67,7 +67,8 @@ void subscriptions_remove_any(struct subscriptions *index, struct subscription_s
 /* Goes through a set that does not change meanwhile, in no order. `after` is NULL at first, and the result at last. */
 struct subscription *subscriptions_next(const struct subscription_set *set, const struct subscription *after);
 
-/* Empty unless it is shared. */
+/* NULL, or empty, unless it is shared. */
+struct share_group *subscriptions_group(const struct subscription *subscription);
 struct bytes subscriptions_group_name(const struct subscription *subscription);
 
 /* Its filter, without any "$share/GROUP/", somewhere in `room`. No bytes if it does not fit. */

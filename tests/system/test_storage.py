@@ -62,6 +62,29 @@ def test_a_disk_of_the_first_format_opens_whole(target, folder, tmp_path):
     sample.check_telemetry(disk)
 
 
+def test_a_share_groups_queue_outlives_its_member_and_a_crash(folder, disk):
+    """The heir reads nothing at first, so the crash comes while most of the queue has yet to be handed on."""
+    count = 200
+    folder.configure(sample.SETTINGS)
+    broker = boot(SERVE, folder, disk)
+    try:
+        sample.attend(broker, "first").subscribe("$share/g/queued", qos=1).disconnect()
+        publisher = broker.connect(listener="plain")
+        for index in range(count):
+            publisher.publish("queued", streams.payload_of(index, MESSAGE_SIZE))
+        sample.attend(broker, "heir").subscribe("$share/g/queued", qos=1)
+        broker.connect(listener="plain", client_id="first")
+    finally:
+        broker.kill()
+        broker.close_clients()
+    with boot(SERVE, folder, disk) as broker:
+        heir = sample.attend(broker, "heir")
+        for index in range(count):
+            assert heir.message().payload == streams.payload_of(index, MESSAGE_SIZE)
+        assert "skipped" not in broker.output
+    disk.verify()
+
+
 def fill_up(broker, disk):
     """Returns the publisher, and how many messages the disk took for the session "sleeper"."""
     sample.attend(broker, "sleeper").subscribe("queued", qos=1).disconnect()
