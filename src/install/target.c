@@ -42,17 +42,14 @@ static const char *doubt_only(const struct target *targets, struct matches usabl
         return "there is more than one disk";
     if (!are_all)
         return "a disk did not answer";
-    return targets[usable.last].kind == TARGET_BLANK ? NULL : "the disk holds other data";
+    if (targets[usable.last].kind == TARGET_IN_DOUBT)
+        return "the disk may hold KeelMQ's data, and cannot be opened";
+    return targets[usable.last].kind == TARGET_FOREIGN ? "the disk holds other data" : NULL;
 }
 
 size_t target_choose(const struct target *targets, size_t count, bool are_all, struct bytes named, const char **why)
 {
-    struct matches ours = find(targets, count, KIND(KEELMQ), NO_BYTES);
     struct matches found = find(targets, count, USABLE, named);
-
-    /* An update erases nothing, and no other disk could be installed beside this one. */
-    if (named.size == 0 && ours.count == 1)
-        return ours.last;
 
     *why = named.size > 0 ? doubt_named(targets, count, found) : doubt_only(targets, found, are_all);
     return *why ? count : found.last;

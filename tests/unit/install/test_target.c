@@ -19,11 +19,14 @@ static int choose(const char *disks, const char *named, bool are_all)
     return index == count ? ASKS : (int)index;
 }
 
-TEST(unasked_it_takes_only_a_lone_blank_disk_or_the_one_that_is_ours)
+TEST(unasked_it_takes_only_a_lone_disk_that_is_blank_or_ours)
 {
     assert_int_equal(choose("B", "", true), 0);
     assert_int_equal(choose("UB", "", true), 1);
-    assert_int_equal(choose("FKB", "", true), 1);
+    assert_int_equal(choose("UK", "", true), 1);
+    assert_int_equal(choose("FKB", "", true), ASKS);
+    assert_int_equal(choose("KD", "", true), ASKS);
+    assert_int_equal(choose("K", "", false), ASKS);
     assert_int_equal(choose("B", "", false), ASKS);
     assert_int_equal(choose("F", "", true), ASKS);
     assert_int_equal(choose("D", "", true), ASKS);
