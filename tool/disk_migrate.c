@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "install/install.h"
 #include "store/access.h"
 #include "store/audit.h"
 #include "tool/disk.h"
@@ -24,6 +25,7 @@ struct migration {
     struct draft draft;
     struct log_walk copied;
     uint64_t database_used;
+    bool boots;
 };
 
 static struct log_walk new_walk(struct tool *tool, struct offline_disk *target)
@@ -101,6 +103,33 @@ static bool copy_audit(struct migration *migration, struct offline_disk *target)
     return target->error.size == 0 || disk_refuse(target, "copy the audit log", "Nothing was written.");
 }
 
+static bool copy_slots(struct offline_disk *target, const struct installation *original)
+{
+    struct volume *volume = store_volume(target->store);
+    struct installation copy;
+    bool copied = install_open(&copy, volume) && install_copy(original, &copy);
+
+    install_close(&copy);
+    return copied || tool_refuse("Nothing was written.", "cannot copy the boot files: %s.", volume->problem);
+}
+
+/* Boot files that are lost must not keep anybody from the data. */
+static bool copy_installation(struct migration *migration, struct offline_disk *target)
+{
+    struct installation original;
+    bool is_readable = install_open(&original, store_volume(migration->source.store));
+    bool is_installed = is_readable && original.exists;
+    bool copied = !is_installed || copy_slots(target, &original);
+
+    migration->boots = is_installed && install_next_slot(&original);
+    if (!is_readable || (is_installed && !migration->boots))
+        tool_complain("keelmq: warning: the boot files are damaged or gone, so the copy does not boot%s.\n"
+                      "  `keelmq disk update --config` mends that.",
+                      is_readable ? "" : ", and pins no key");
+    install_close(&original);
+    return copied;
+}
+
 static bool fill(struct migration *migration)
 {
     struct offline_disk target;
@@ -109,7 +138,7 @@ static bool fill(struct migration *migration)
     if (!disk_open_draft(migration->tool, &target, &migration->draft, STORE_READ_WRITE))
         return false;
     filled = copy_access(migration, &target) && copy_audit(migration, &target) && copy_database(migration, &target) &&
-             copy_telemetry(migration, &target);
+             copy_telemetry(migration, &target) && copy_installation(migration, &target);
     disk_close(&target);
     return filled;
 }
@@ -140,6 +169,8 @@ static void report(const struct migration *migration, const struct store_descrip
     printf("telemetry   %s of %s, %" PRIu64 " record%s\n", disk_size_text(tool, layout->telemetry_used),
            disk_size_text(tool, layout->telemetry_capacity), migration->copied.records,
            plural(migration->copied.records));
+    if (migration->boots)
+        printf("boot        installed, as the original is\n");
     if (!tool_has_flag(tool, FLAG_WRITE))
         printf("This was a dry run. Add --write to keep the new disk.\n");
 }

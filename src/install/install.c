@@ -39,6 +39,19 @@ static bool read_slot(struct installation *installation, unsigned index)
     return true;
 }
 
+bool install_is_on(struct env *env, struct disk *disk)
+{
+    struct store_host host = {.env = env, .disk = disk};
+    struct loader_places places;
+    struct volume volume;
+    bool is_on = volume_init(&volume, &host, false) && layout_open(&volume) &&
+                 layout_find_boot(&volume, &places.bios, &places.efi) &&
+                 esp_recognise(&volume, places.efi.offset) == OUTCOME_OK;
+
+    volume_clear(&volume);
+    return is_on;
+}
+
 bool install_open(struct installation *installation, struct volume *volume)
 {
     enum outcome outcome;
@@ -94,10 +107,21 @@ const struct installed_slot *install_next_slot(const struct installation *instal
     return slot->is_whole ? slot : NULL;
 }
 
+static unsigned rank_to_pin(const struct installed_slot *slot)
+{
+    return slot->record.state == SLOT_NONE ? 0 : 1 + rank_to_boot(slot);
+}
+
+/* Damage must not lift the pin. With no record left, it is the key that signed what the disk boots. */
 static struct bytes pinned_key(const struct installation *installation)
 {
-    const struct slot_record *record = &installation->slots[best_slot(installation, rank_to_boot)].record;
+    const struct slot_record *record = &installation->slots[best_slot(installation, rank_to_pin)].record;
+    const struct installed_slot *next = install_next_slot(installation);
+    struct writer unheard = {0};
+    struct envelope envelope;
 
+    if (record->state == SLOT_NONE && next && envelope_open(next->config, &envelope, &unheard))
+        return envelope.signer;
     return BYTES(record->signer, record->has_signer ? sizeof record->signer : 0);
 }
 
@@ -183,4 +207,36 @@ bool install_write(struct installation *installation, const struct delivery *del
            slot_write(volume, start, delivery->slot, &record) &&
            loaders_ensure(volume, &installation->places, delivery->kit, !installation->exists, installation->work) &&
            esp_ensure(volume, start);
+}
+
+/* Leaves the slot in `to->work`, and `kit` open on it. */
+static bool copy_kit(const struct installation *from, struct installation *to, unsigned slot, struct kit *kit)
+{
+    struct writer unheard = {0};
+    size_t size = KIT_SIZE_MAX;
+
+    if (!volume_read_disk(from->volume, from->places.efi.offset + ESP_KIT(slot), to->work, size) ||
+        !kit_open(kit, BYTES(to->work, size), &unheard))
+        return volume_fail(to->volume, "slot %c of the original cannot be read again", slot_letter(slot));
+    while (to->work[size - 1] == 0)
+        size--;
+    return blocks_put(to->volume, to->places.efi.offset + ESP_KIT(slot),
+                      BYTES(to->work, ALIGN_UP(size, BLOCK_SIZE_MAX)));
+}
+
+bool install_copy(const struct installation *from, struct installation *to)
+{
+    uint64_t start = to->places.efi.offset;
+
+    for (unsigned index = 0; index < ESP_SLOTS; index++) {
+        const struct installed_slot *slot = &from->slots[index];
+        struct kit kit;
+
+        if (!slot_write(to->volume, start, index, &slot->record) ||
+            (slot->is_whole && !copy_kit(from, to, index, &kit)) ||
+            (slot->is_whole && index == best_slot(from, rank_to_keep) && loaders_are_in(&kit) &&
+             !loaders_ensure(to->volume, &to->places, &kit, true, from->work)))
+            return false;
+    }
+    return esp_ensure(to->volume, start);
 }

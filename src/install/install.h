@@ -37,6 +37,9 @@ struct delivery {
     bool keeps_config;
 };
 
+/* Whether KeelMQ is installed on a disk that is not open. It only reads, and needs little memory. */
+bool install_is_on(struct env *env, struct disk *disk);
+
 /* Only reads. It must be closed, even if this fails. */
 MUST_USE bool install_open(struct installation *installation, struct volume *volume);
 void install_close(struct installation *installation);
@@ -49,3 +52,7 @@ MUST_USE bool install_check(const struct installation *installation, struct deli
 
 /* After install_check, and once. The volume is writable. */
 MUST_USE bool install_write(struct installation *installation, const struct delivery *delivery);
+
+/* Gives a disk that was just formatted the slots of another, with their states and the pinned key. Its loaders are
+ * those of the newest release that has served. The problem is that of `to`. */
+MUST_USE bool install_copy(const struct installation *from, struct installation *to);

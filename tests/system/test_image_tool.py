@@ -12,6 +12,7 @@ from harness.iso import (ESP_OFFSET, TEMPLATE, build_iso, fingerprint_line, kit_
                          read_kit, slot_states)
 
 MIB = 1024 * 1024
+RECORD_A, RECORD_B, KIT_A, KIT_B = 3 * MIB // 16, MIB // 4, 3 * MIB, 19 * MIB
 
 
 def refusal(*arguments):
@@ -146,10 +147,9 @@ def test_installing_on_a_disk_that_was_only_created_leaves_its_data_partition(fo
     assert disk.read_bytes()[42 * MIB:] == before[42 * MIB:]
 
 
-def test_a_disk_takes_only_its_signers_configurations(folder):
-    for name in ("right", "wrong"):
-        keelmq("key", "create", name, "--dir", folder.path)
-    disk = build_iso(folder, "disk.raw", "--raw", "--size", "128M", "--sign-key", folder / "right.key")
+def test_a_disk_takes_only_its_signers_configurations(folder, pinned):
+    keelmq("key", "create", "wrong", "--dir", folder.path)
+    disk = pinned
     update = ["disk", "update", disk, "--config", folder.config]
     before = disk.read_bytes()
     assert "is not signed, and must be signed by the key" in refusal(*update)
@@ -160,6 +160,45 @@ def test_a_disk_takes_only_its_signers_configurations(folder):
     keelmq(*update, "--sign-key", folder / "right.key")
     keelmq(*update, "--sign-key", folder / "wrong.key", "--new-signer")
     assert "must be signed by the key" in refusal(*update, "--sign-key", folder / "right.key")
+
+
+@pytest.fixture
+def pinned(folder):
+    keelmq("key", "create", "right", "--dir", folder.path)
+    return build_iso(folder, "disk.raw", "--raw", "--size", "128M", "--sign-key", folder / "right.key")
+
+
+def overwrite(disk, *offsets):
+    with disk.open("r+b") as file:
+        for offset in offsets:
+            file.seek(ESP_OFFSET + offset)
+            file.write(b"?" * 512)
+
+
+@pytest.mark.parametrize("places", [(RECORD_A, RECORD_B), (KIT_A, RECORD_B), (KIT_A, KIT_B)])
+def test_damage_does_not_lift_the_pin(folder, pinned, places):
+    keelmq("disk", "update", pinned)
+    overwrite(pinned, *places)
+    assert "must be signed by the key" in refusal("disk", "update", pinned, "--config", folder.config)
+
+
+@pytest.mark.parametrize("sector_size", [512, 4096])
+def test_a_migrated_disk_has_the_slots_and_the_pin(folder, pinned, sector_size):
+    keelmq("disk", "update", pinned)
+    copy = folder / "copy.raw"
+    assert "installed" in keelmq("disk", "migrate", pinned, "-o", copy, "--sector-size", sector_size, "--write").stdout
+    for name in ("slot-a.env", "slot-b.env", "slot-a.tar", "slot-b.tar", "EFI/BOOT/BOOTX64.EFI"):
+        assert read_esp_file(copy, name) == read_esp_file(pinned, name)
+    assert "must be signed by the key" in refusal("disk", "update", copy, "--config", folder.config)
+
+
+def test_damaged_boot_files_do_not_stop_a_migration(folder, pinned):
+    overwrite(pinned, KIT_A)
+    copy = folder / "copy.raw"
+    assert "the copy does not boot" in keelmq("disk", "migrate", pinned, "-o", copy, "--write").stderr
+    assert "must be signed by the key" in refusal("disk", "update", copy, "--config", folder.config)
+    keelmq("disk", "update", copy, "--config", folder.config, "--sign-key", folder / "right.key")
+    assert read_esp_file(copy, "EFI/BOOT/BOOTX64.EFI") == read_esp_file(pinned, "EFI/BOOT/BOOTX64.EFI")
 
 
 def test_vm_explains_a_disk_with_nothing_installed(folder):
