@@ -101,7 +101,8 @@ static struct instant move_pages(struct virtio_balloon *balloon)
         device->transport->write_config(device, CONFIG_ACTUAL, balloon->lent);
     }
 
-    is_short = balloon->lent > 0 && !has_free(balloon, 0);
+    /* 5.5.6.1: only with that feature may pages be used that the host still asks for. */
+    is_short = virtio_has(device, FEATURE_DEFLATE_ON_OOM) && balloon->lent > 0 && !has_free(balloon, 0);
     if (is_short || balloon->lent > balloon->wanted) {
         balloon->returning = pop_run(balloon, is_short ? RUN_PAGES_MAX : balloon->lent - balloon->wanted);
         send_run(&balloon->deflating, &deflation, balloon->returning);
@@ -187,6 +188,9 @@ bool virtio_balloon_init(struct virtio_balloon *balloon, struct virtio_device *d
     }
     virtio_start(device);
     log_info(device->env->log, "virtio-balloon: %s", device->name);
+    if (!virtio_has(device, FEATURE_DEFLATE_ON_OOM))
+        log_warning(device->env->log,
+                    "virtio-balloon: it lacks deflate-on-oom, so what is lent stays lent when the broker runs short");
     return true;
 }
 

@@ -1,7 +1,7 @@
 /* virtio-balloon (virtio 1.2, section 5.5): lends the host pages that are free, and tells it how much memory is in use.
  *
- * The broker comes first. Pages are lent only while a reserve stays free, and are taken back when it runs low, whatever
- * the host asks for. The device is polled, since what the host asks for is not urgent.
+ * Pages are lent only while a reserve stays free. If the device allows it, they are taken back when that runs low,
+ * whatever the host asks for. The device is polled, since what the host asks for is not urgent.
  */
 #pragma once
 

@@ -2,10 +2,11 @@
 #include "tests/unit/support/test.h"
 #include "tests/unit/virtio/model.h"
 
-#define PAGES         32768u /* 128 MiB */
-#define HEADROOM_SIZE (16 * MIB)
-#define RESERVE_SIZE  (32 * MIB + HEADROOM_SIZE)
-#define STATISTICS    VIRTIO_FEATURE(1)
+#define PAGES          32768u /* 128 MiB */
+#define HEADROOM_SIZE  (16 * MIB)
+#define RESERVE_SIZE   (32 * MIB + HEADROOM_SIZE)
+#define STATISTICS     VIRTIO_FEATURE(1)
+#define DEFLATE_ON_OOM VIRTIO_FEATURE(2)
 
 enum owner {
     GUEST,
@@ -43,9 +44,9 @@ static void give_back(struct balloon_pages *pages, struct balloon_run run)
 
 static struct balloon_pages pages = {take, give_back};
 
-static void prepare(void)
+static void prepare(uint64_t features)
 {
-    model_init(&model, STATISTICS);
+    model_init(&model, features);
     model.fake.heap.heap.capacity = (size_t)PAGES * BALLOON_PAGE_SIZE;
     memset(model.config, 0, sizeof model.config);
     longest_run = PAGES;
@@ -100,7 +101,7 @@ TEST(it_follows_the_host_to_the_page_and_uses_none_before_the_host_knows)
 {
     static const uint32_t wishes[] = {1000, 1001, 3, 5000, 0, 77};
 
-    prepare();
+    prepare(STATISTICS | DEFLATE_ON_OOM);
     require(init());
     for (size_t i = 0; i < ARRAY_SIZE(wishes); i++)
         assert_int_equal(ask_for(wishes[i]), wishes[i]);
@@ -109,7 +110,7 @@ TEST(it_follows_the_host_to_the_page_and_uses_none_before_the_host_knows)
 
 TEST(an_absurd_wish_leaves_the_reserve_and_the_broker_gets_pages_back)
 {
-    prepare();
+    prepare(STATISTICS | DEFLATE_ON_OOM);
     require(init());
     ask_for(UINT32_MAX);
     assert_in_range(free_size(), RESERVE_SIZE, RESERVE_SIZE + 4 * MIB);
@@ -121,9 +122,20 @@ TEST(an_absurd_wish_leaves_the_reserve_and_the_broker_gets_pages_back)
     finish();
 }
 
+TEST(without_the_hosts_leave_no_page_is_taken_back_that_it_asks_for)
+{
+    prepare(STATISTICS);
+    require(init());
+    assert_int_equal(ask_for(10000), 10000);
+    model.fake.heap.used += 60 * MIB;
+    assert_int_equal(ask_for(10000), 10000);
+    assert_int_equal(ask_for(500), 500);
+    finish();
+}
+
 TEST(memory_in_pieces_is_lent_unless_they_are_tiny)
 {
-    prepare();
+    prepare(STATISTICS | DEFLATE_ON_OOM);
     require(init());
     longest_run = 40;
     assert_int_equal(ask_for(1024), 1024);
@@ -136,7 +148,7 @@ TEST(statistics_are_sent_again_when_the_host_returns_them)
 {
     struct model_request request;
 
-    prepare();
+    prepare(STATISTICS | DEFLATE_ON_OOM);
     require(init());
     ask_for(256);
     require(model_fetch(&model.queues[2], &request));
@@ -150,11 +162,11 @@ TEST(statistics_are_sent_again_when_the_host_returns_them)
 
 TEST(a_short_configuration_or_a_lack_of_memory_leaves_it_stopped)
 {
-    prepare();
+    prepare(STATISTICS | DEFLATE_ON_OOM);
     model.config_size = 7;
     assert_false(init());
     for (size_t failing = 1; failing <= 10; failing++) {
-        prepare();
+        prepare(STATISTICS | DEFLATE_ON_OOM);
         model.fake.heap.fail_in = failing;
         assert_false(init());
         assert_int_equal(model.fake.heap.blocks, 0);
