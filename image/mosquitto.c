@@ -109,6 +109,10 @@ static void write_allow_from(struct importer *importer, const struct listener *l
             reached_all            ? "without TLS, only private networks are let in"
             : listener->is_implied ? "no listener is named, so as in Mosquitto only loopback is let in"
                                    : "it was bound to one address, so only loopback is let in, and a VM has none");
+    } else if (listener_reach(listener) != REACH_ALL) {
+        import_note(importer, listener->place, "port %u: it was open to %s only, and --allow-from now opens it to %s.",
+                    listener->port, listener_reach(listener) == REACH_LOOPBACK ? "loopback" : "one network",
+                    listener->slots[SLOT_PASSWORDS] ? "logins from there" : "anybody there, with no password");
     }
     import_write(importer, "]\n%s", is_everywhere ? "allow_any_address = true\n" : "");
 }

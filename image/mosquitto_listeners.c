@@ -108,6 +108,12 @@ static const char *find_conflict(struct importer *importer, const struct claim *
          listener_reach(plain) != listener_reach(listener)))
         return "KeelMQ's ports without TLS admit the same clients from the same networks";
 
+    /* Each TLS port takes the clients of both, so a bound one must bring none that the other did not take. */
+    *other = importer->ports[PORT_TLS] ?: importer->ports[PORT_SECURE_WEBSOCKET];
+    if (is_tls(listener) && *other && listener_reach(listener) > listener_reach(*other) &&
+        (held == &importer->logins ? !importer->has_tls_logins : !held->listener))
+        return "it was bound to an address, and KeelMQ would let its clients in at both ports, from anywhere";
+
     *other = held->listener;
     if (*other && (!settings_agree(held->passwords, claim->meaning.passwords) ||
                    !settings_agree(held->acl, claim->meaning.acl) || held->is_nameless != claim->meaning.is_nameless ||

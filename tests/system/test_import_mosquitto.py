@@ -232,6 +232,19 @@ def test_no_listener_means_loopback_only(site):
     assert (plain["auth"], plain["allow_from"]) == ("anonymous", ["127.0.0.0/8", "::1/128"])
 
 
+def test_allow_from_says_when_it_opens_a_port_that_was_local(site):
+    write(site, {"mosquitto.conf": "listener 1883 127.0.0.1\nallow_anonymous true\n"})
+    assert "opens it to anybody there" in run_import(site, "--allow-from", "192.168.1.0/24").stderr
+
+
+def test_local_logins_do_not_open_a_public_port_that_wanted_certificates(site):
+    write(site, {"mosquitto.conf": f"per_listener_settings true\nlistener 8883\n{tls(site)}require_certificate true\n"
+                                   "use_identity_as_username true\n"
+                                   f"listener 8884 127.0.0.1\nprotocol websockets\n{tls(site)}password_file passwd\n"})
+    assert "port 8884 is left out" in run_import(site).stderr
+    assert "password_login" not in imported(site)["tls"]
+
+
 def test_a_guard_that_has_lost_its_listener_is_an_error(site):
     write(site, {"mosquitto.conf": "per_listener_settings true\ninclude_dir conf.d\n",
                  "conf.d/a.conf": "listener 1883\nallow_anonymous true\n", "conf.d/b.conf": "acl_file acl\n"})
