@@ -16,7 +16,8 @@
 /* After a panic, devices may be interrupting a core that has been stopped. */
 #define PANIC_LOOK_MS 500
 
-static bool is_ready;
+static bool has_timer;
+static bool is_on_trial;
 static bool ever_resets;
 static uint64_t hold_s = HOLD_DEFAULT_S;
 
@@ -28,8 +29,8 @@ void fatal_init(const struct machine *machine)
     struct bytes word;
     uint64_t seconds;
 
-    is_ready = true;
-    ever_resets = !machine->boot.from_cd || machine->boot.on_trial;
+    is_on_trial = machine->boot.on_trial;
+    ever_resets = !machine->boot.from_cd || is_on_trial;
     if (!machine_option(machine, "hold", &word))
         return;
     if (text_parse_number(word, 10, HOLD_MAX_S, &seconds))
@@ -37,6 +38,11 @@ void fatal_init(const struct machine *machine)
     else
         log_warning(&console_log, "kernel: hold=%.*s is ignored. Give a number of seconds up to %u.", BYTES_ARG(word),
                     HOLD_MAX_S);
+}
+
+void fatal_note_timer(void)
+{
+    has_timer = true;
 }
 
 /* Says what will happen, and returns when. */
@@ -110,8 +116,12 @@ static NORETURN void hold_panic(void)
 void fatal_hold_panic(struct log *log)
 {
     panic_log = log;
-    if (!is_ready || ++panics > 2)
+    panics++;
+    if (!has_timer || panics > 2) {
+        if (is_on_trial && panics <= 3)
+            arch_reset();
         arch_halt();
+    }
     if (panics > 1)
         chores_drop_all();
     arch_switch_stack(core_stacks[core_index()], hold_panic);

@@ -12,5 +12,7 @@ NORETURN void fatal_hold_refusal(const struct machine *machine);
 /* For a panic, once its report is written to `log`; and again for a fault in here. */
 NORETURN void fatal_hold_panic(struct log *log);
 
-/* For boot, once core 0 has a timer. A panic before that only halts. */
+/* For boot: first of all, and then once core 0 has a timer. A panic in between cannot count seconds. It halts, unless
+ * this is an update on trial: that resets at once, so that the other slot boots. */
 void fatal_init(const struct machine *machine);
+void fatal_note_timer(void);

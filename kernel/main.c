@@ -49,7 +49,8 @@ static struct bytes view_module(void)
 
 static NORETURN void run(void)
 {
-    fatal_init(booted);
+    fatal_note_timer();
+    trial_init(booted);
     screen_open_early(booted);
     core_start_others(booted);
     log_info(&console_log, "kernel: %s by %s, %u %s, %zu of %zu MiB free", arch_name, booted->loader, core_count(),
@@ -61,7 +62,6 @@ static NORETURN void run(void)
         kernel_install(booted, view_module());
     if (booted->boot.task == BOOT_TASK_DIAG || booted->boot.task == BOOT_TASK_DIAG_SERVE)
         kernel_diagnose(booted);
-    trial_init(booted);
     kernel_serve(booted, view_module());
     for (;;)
         core_sleep(NEVER);
@@ -73,6 +73,7 @@ void kernel_main(const struct machine *machine, const char *complaint)
     booted = machine;
     __stack_chk_guard = make_stack_guard();
     uart_open(&machine->uart);
+    fatal_init(machine);
     map_ram(machine);
     arch_init(machine);
     power_init(machine);

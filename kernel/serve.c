@@ -14,6 +14,7 @@
 #include "kernel/edition.h"
 #include "kernel/fatal.h"
 #include "kernel/host.h"
+#include "kernel/install/hidden.h"
 #include "kernel/install/trial.h"
 #include "kernel/libc/libc.h"
 #include "kernel/memory/pages.h"
@@ -119,6 +120,14 @@ static bool seed(struct server *server, const struct machine *machine, const str
     return start_generator(station);
 }
 
+static bool check_for_hidden_disk(const struct machine *machine, struct env *env)
+{
+    char text[LOG_LINE_MAX];
+    struct writer reason = writer_of(text, sizeof text);
+
+    return hidden_disk_is_absent(machine, env, &reason) || refuse(writer_string(&reason));
+}
+
 static bool open_network(struct virtio_net *net, const struct config *config)
 {
     for (struct virtio_device *device; (device = devices_take(VIRTIO_TYPE_NET));) {
@@ -143,7 +152,7 @@ static void note_ready(struct node_platform *platform)
 {
     struct storage *storage = &CONTAINER_OF(platform, struct server, platform)->storage;
 
-    trial_note_ready(storage->store);
+    trial_note_ready();
     if (storage->store)
         storage_wake(storage);
 }
@@ -206,6 +215,9 @@ static bool open_storage(struct server *server, struct station *station)
     server->storage_loop = (struct storage_loop){.prepare_sleep = prepare_for_worker, .wake_broker = wake_broker};
     if (!storage_open(&server->storage, &station->env, &server->storage_loop, &reason))
         return refuse(writer_string(&reason));
+    if (server->boot->slot && !server->storage.store)
+        return refuse("the disk that booted cannot be found, so nothing would be kept. "
+                      "Attach it by virtio-blk or virtio-scsi.");
     if (server->storage.store) {
         station->storage = &server->storage;
         node_attach_store(server->node, server->storage.store);
@@ -356,7 +368,8 @@ static bool prepare(struct server *server, const struct machine *machine, struct
     screen_open(machine, &first->env, config);
     keyboard_open(machine, &first->env, config);
     host_open(config);
-    return seed(server, machine, config) && open_network(&server->net, config) && create_node(server, config);
+    return check_for_hidden_disk(machine, &first->env) && seed(server, machine, config) &&
+           open_network(&server->net, config) && create_node(server, config);
 }
 
 void kernel_serve(const struct machine *machine, struct bytes module)

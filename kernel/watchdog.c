@@ -27,15 +27,37 @@ struct watchdog {
     volatile bool is_ticking;
     volatile uint64_t turn_ran_us;
     struct instant next_tick;
+    volatile uint64_t boot_limit_s; /* 0 for none */
 };
 
 static struct watchdog watchdogs[MAX_CORES];
+
+void watchdog_limit_boot(uint64_t limit_s)
+{
+    struct watchdog *watchdog = &watchdogs[core_index()];
+
+    watchdog->next_tick = instant_plus_s(clock_now(), limit_s);
+    atomic_signal_fence(memory_order_seq_cst);
+    watchdog->boot_limit_s = limit_s;
+    core_interrupt_by(watchdog->next_tick);
+}
+
+static struct instant check_boot(struct watchdog *watchdog)
+{
+    uint64_t limit_s = watchdog->boot_limit_s;
+
+    if (!instant_reached(watchdog->next_tick, clock_now()))
+        return watchdog->next_tick;
+    watchdog->boot_limit_s = 0;
+    panic("watchdog: the kernel is not ready after %lu s", limit_s);
+}
 
 void watchdog_start(struct env *env)
 {
     struct watchdog *watchdog = &watchdogs[core_index()];
     uint64_t limit_us = (uint64_t)env->watch->limit_ms * US_PER_MS;
 
+    watchdog->boot_limit_s = 0;
     watchdog->env = env;
     watchdog->tick_us = limit_us / TICKS_PER_LIMIT;
     watchdog->hang_us = HANG_US + HANG_FACTOR * limit_us;
@@ -67,6 +89,8 @@ struct instant watchdog_on_timer(void)
     uint64_t late_us;
     uint64_t ran_us;
 
+    if (watchdog->boot_limit_s > 0)
+        return check_boot(watchdog);
     if (!watchdog->is_busy)
         watchdog->is_ticking = false;
     if (!watchdog->is_ticking)

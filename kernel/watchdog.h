@@ -7,6 +7,9 @@
 
 #include "base/watch.h"
 
+/* For boot: panics unless this core gets to watchdog_start in time. */
+void watchdog_limit_boot(uint64_t limit_s);
+
 /* On the core whose env this is, once it has its watch. */
 void watchdog_start(struct env *env);
 

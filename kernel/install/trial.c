@@ -6,6 +6,7 @@
 #include "install/slots.h"
 #include "kernel/console/console.h"
 #include "kernel/power.h"
+#include "kernel/watchdog.h"
 
 #define DEFAULT_LIMIT_S 600
 #define RETRY_MS        10000
@@ -27,6 +28,8 @@ void trial_init(const struct machine *machine)
     trial.is_on = machine_option(machine, "trial", &value);
     if (!text_parse_number(value, 10, UINT32_MAX, &trial.limit_s))
         trial.limit_s = DEFAULT_LIMIT_S;
+    if (trial.is_on)
+        watchdog_limit_boot(trial.limit_s);
 
     if (machine_option(machine, "fallback", &value))
         log_warning(&console_log, "boot: fell back to slot %c, since the other is damaged or never became ready",
@@ -35,10 +38,8 @@ void trial_init(const struct machine *machine)
         log_info(&console_log, "boot: slot %c%s", trial.slot, trial.is_on ? ", an update on trial" : "");
 }
 
-void trial_note_ready(bool has_store)
+void trial_note_ready(void)
 {
-    if (trial.is_on && !has_store)
-        log_warning(&console_log, "boot: the disk that booted was not found, so this update cannot be kept");
     trial.is_ready = true;
 }
 

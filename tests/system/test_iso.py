@@ -113,6 +113,31 @@ def test_a_kernel_that_faults_before_ready_falls_back(folder, mode):
     assert slot_states(disk) == ["good", "tried"]
 
 
+def test_live_does_not_stand_in_for_a_disk_that_the_firmware_hides(folder):
+    disk = installed_disk(folder)
+    before = disk.read_bytes()
+    hidden = ["-boot", "strict=on", *attach(disk)]
+    with Machine(BIOS, folder, "--iso", build_iso(folder), qemu=hidden) as machine:
+        machine.choose("\r")
+        machine.wait_for("^refusing to serve: KeelMQ is installed on virtio-blk.*boot order")
+    assert disk.read_bytes() == before
+
+
+@matrix
+def test_a_disk_that_boots_and_is_not_virtio_is_refused(folder):
+    sata = attach(installed_disk(folder), ",bus=ide.1,bootindex=0", "ide-hd")
+    with Machine(BIOS, folder, "--iso", build_iso(folder), qemu=sata) as machine:
+        machine.wait_for("^refusing to serve: the disk that booted cannot be found")
+
+
+@matrix
+@every_mode
+def test_a_migrated_disk_boots(folder, mode):
+    keelmq("disk", "migrate", installed_disk(folder), "-o", folder / "copy.raw", "--size", "200M", "--write")
+    with Machine(mode, folder, "--disk", folder / "copy.raw") as machine:
+        expect_service(machine, fingerprint_line(folder))
+
+
 @matrix
 @every_mode
 def test_a_cut_during_an_update_leaves_the_broker_serving(folder, mode):
@@ -259,11 +284,11 @@ def test_a_damaged_iso_is_refused_and_a_damaged_slot_is_passed_over(folder, memb
 def test_an_update_that_never_gets_an_address_falls_back(folder):
     folder.configure('network.mode = "dhcp"')
     disk = installed_disk(folder)
-    keelmq("disk", "update", disk, "--iso", release_with_words(folder, "trial=2"))
+    keelmq("disk", "update", disk, "--iso", release_with_words(folder, "trial=10 hold=1"))
     with Monitor(folder) as monitor, Machine(BIOS, folder, "--disk", disk, qemu=monitor.arguments) as machine:
         machine.wait_for("boot: trying the update")
         monitor.execute("set_link", name="net0", up=False)
-        machine.wait_for("is not ready after 2 s")
+        machine.wait_for("is not ready after 10 s")
         monitor.execute("set_link", name="net0", up=True)
         machine.wait_for("boot: fell back to slot a")
         expect_service(machine, fingerprint_line(folder))

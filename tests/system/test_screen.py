@@ -75,7 +75,7 @@ def equipped(target, tmp_path_factory):
     """A broker with one of each device."""
     place = Folder(tmp_path_factory.mktemp("equipped") / "broker", OPEN_PLAIN + ALL_ON)
     host = vsock.Vsock(place, 128)
-    hardware = (f"{GPU} {KEYBOARD} -device virtio-balloon-pci,id=balloon -device virtio-serial-pci "
+    hardware = (f"{GPU} {KEYBOARD} -device virtio-balloon-pci,id=balloon,deflate-on-oom=on -device virtio-serial-pci "
                 f"-chardev file,id=log,path={place / 'log'} -device virtconsole,chardev=log")
     with serving(target, place, [*hardware.split(), *host.arguments]) as broker:
         broker.vsock, broker.console_file = host, place / "log"
@@ -249,6 +249,19 @@ CONSOLES = {
 def test_lines_are_typed_and_the_screen_is_lent(tmp_path, arch, hardware, size):
     with Guest(arch, tmp_path, hardware, "test-kernel", "test=console screen") as guest:
         check_console(guest, size)
+
+
+@ARCHES
+def test_an_update_whose_boot_never_ends_is_reset(tmp_path, arch):
+    with Guest(arch, tmp_path, "", "test-kernel", "test=flood slot=b trial=1 hold=0") as guest:
+        guest.wait_for("^panic on core 0: watchdog: the kernel is not ready after 1 s")
+        assert guest.wait() == 0
+
+
+def test_an_update_that_panics_before_it_has_a_clock_is_reset(tmp_path):
+    with Guest("x86_64", tmp_path, "", words="slot=b trial", machine="-M pc,acpi=off,pit=off") as guest:
+        guest.wait_for("^panic on core 0: the clock cannot be set")
+        assert guest.wait() == 0
 
 
 @ARCHES
