@@ -171,6 +171,8 @@ enum exit_code disk_migrate_run(struct tool *tool);
 enum exit_code diag_png_run(struct tool *tool);
 enum exit_code disk_update_run(struct tool *tool);
 enum exit_code image_build_run(struct tool *tool);
+enum exit_code manual_run(struct tool *tool);
+enum exit_code completion_run(struct tool *tool);
 enum exit_code serve_command_run(struct tool *tool);
 enum exit_code vm_run(struct tool *tool);
 enum exit_code bench_run(struct tool *tool);

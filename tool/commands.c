@@ -204,6 +204,8 @@ const struct command commands[] = {
      .flags = WITH(THREADS) | WITH(BIND) | WITH(TAP) | WITH(MEM) | WITH(DISK) | WITH_PASSPHRASE},
     {"bench", "LOAD", "Load any broker: flow, pairs, fan-out, fan-in, latency, handshakes or idle", bench_run,
      .flags = WITH(DIR) | WITH(JSON) | WITH_PASSPHRASE | WITH_BENCH},
+    {"manual", NULL, "Print the manual page, for `man -l -`", manual_run, .flags = 0},
+    {"completion", "SHELL", "Print the completion script for bash or zsh", completion_run, .flags = 0},
     {"admin status", NULL, "Print the broker's figures", admin_show_run, .flags = TO_READ},
     {"admin top", NULL, "Watch its load, second by second", admin_top_run, .flags = TO_READ | WITH(ADMIN_COUNT)},
     {"admin log", NULL, "Print the latest lines of its log", admin_log_run, .flags = TO_READ | WITH(ADMIN_FOLLOW)},
