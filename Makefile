@@ -19,6 +19,8 @@ include mk/storage.mk
 include mk/clock.mk
 include mk/iso.mk
 include mk/monitoring.mk
+include mk/release.mk
+include mk/proofs.mk
 include mk/lint.mk
 
 .PHONY: all run clean help

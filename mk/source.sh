@@ -1,16 +1,17 @@
 #!/bin/bash
-# source.sh CACHE PACKAGE SERIES: prints the folder that holds a Debian 13 source package.
+# source.sh CACHE PACKAGE SERIES [offered|refresh]: prints the folder that holds a Debian 13 source package.
 #
 # The newest version that starts with SERIES is fetched once, through an apt state of our own, so
 # the system's configuration is left alone. KEELMQ_SOURCE_<PACKAGE> names a folder to use instead.
+# `refresh` fetches a newer one if there is one. `offered` only prints the versions that Debian has now.
 set -euo pipefail
 
-cache=$1 package=$2 series=$3
+cache=$1 package=$2 series=$3 mode=${4:-}
 suite=trixie
 state=$cache/apt
 
 supplied=KEELMQ_SOURCE_${package^^}
-if [ -n "${!supplied:-}" ]; then
+if [ -n "${!supplied:-}" ] && [ "$mode" != offered ]; then
     realpath -e "${!supplied}"
     exit
 fi
@@ -45,7 +46,12 @@ update_index() {
     : >"$state/status"
     echo "deb-src $key $main $suite main" >"$state/sources.list"
     [ -z "$security" ] || echo "deb-src $key $security $suite-security main" >>"$state/sources.list"
-    private apt-get -qq update >&2
+    private apt-get -qq ${mode:+--error-on=any} update >&2
+}
+
+versions() {
+    private apt-cache showsrc --only-source "$package" |
+        awk -v series="$series" '$1 == "Version:" && index($2, series) == 1 { print $2 }' | sort -ruV
 }
 
 # The index can list a version that the mirror has already dropped, so each is tried, newest first.
@@ -53,8 +59,8 @@ fetch() {
     local version work
 
     update_index
-    for version in $(private apt-cache showsrc --only-source "$package" |
-        awk -v series="$series" '$1 == "Version:" && index($2, series) == 1 { print $2 }' | sort -ruV); do
+    for version in $(versions); do
+        [ ! -d "$cache/source/$package-$version" ] || return 0
         echo "Fetching $package $version from Debian" >&2
         work=$(mktemp -d "$cache/fetch.XXXXXX")
         if (cd "$work" && private apt-get -qq source --only-source "$package=$version") >"$work/log" 2>&1; then
@@ -76,5 +82,10 @@ newest() {
 mkdir -p "$cache/source"
 exec 9>"$cache/source.lock"
 flock 9
-[ -n "$(newest)" ] || fetch
-newest
+if [ "$mode" = offered ]; then
+    update_index
+    versions
+else
+    [[ -n $(newest) && $mode != refresh ]] || fetch
+    newest
+fi
