@@ -156,7 +156,7 @@ static const char *objection_to(const struct client *client, const struct mqtt_p
         return "a command must not come through a bridge";
     if (client->ended)
         return "its connection had ended before its turn came";
-    if (publish->duplicate && publish->qos == 1)
+    if (publish->duplicate) /* At QoS 2 too: the session that knew its id may be gone. */
         return "it is marked as a duplicate, so it may have been run already";
     return NULL;
 }

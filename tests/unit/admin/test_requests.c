@@ -99,6 +99,10 @@ TEST(only_a_live_operators_publish_is_a_command)
     assert_int_equal(stage_stats()->retained, 0);
     office_publish(root, DUPLICATE | QOS_1, DESK_REQUEST_TOPIC, BYTES_OF("1 kick lamp"));
     expect_error(office_take_result(root), "not_live");
+    stage_expect(root, "40[0001]");
+    office_publish(root, DUPLICATE | QOS_2, DESK_REQUEST_TOPIC, BYTES_OF("1 kick lamp"));
+    expect_error(office_take_result(root), "not_live");
+    stage_expect(root, "50[0001]");
 
     bridge = stage_open("o c root");
     stage_send(bridge, "10[`MQTT` 84 02 0000 `bridge`]");
