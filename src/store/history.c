@@ -6,59 +6,24 @@
 /* A step reads one segment, or only dates so many. */
 #define DATINGS_PER_STEP 16
 
-/* A clock that was set back by less than this hides no record. */
-#define CLOCK_SLACK_MS (INT64_C(600) * MS_PER_S)
-
-#define UNDATED INT64_MIN
-
 struct search {
     struct history_query query;
     struct bytes filter;
     struct writer *reply;
 };
 
-static bool take_date(void *date, const struct telemetry *record)
-{
-    *(int64_t *)date = record->unix_time_ms;
-    return false;
-}
-
-static int64_t date_of_first(struct volume *volume, uint64_t index)
-{
-    int64_t date = UNDATED;
-
-    if (index < volume->super.ring.count) {
-        struct segment segment = segment_at(volume, (uint32_t)index);
-
-        segment_read(&segment, &(struct segment_visitor){take_date, &date, .reads_little = true});
-    }
-    return date;
-}
-
-/* A segment is taken to span from its own first record to the next one's, unless the clock went back between them. */
-static bool can_skip(const struct history_query *query, int64_t first_ms, int64_t next_ms)
-{
-    if (first_ms < 0 || next_ms < first_ms || next_ms > INT64_MAX - CLOCK_SLACK_MS)
-        return false;
-    return next_ms + CLOCK_SLACK_MS < query->since_ms || first_ms - CLOCK_SLACK_MS >= query->until_ms;
-}
-
 /* False if the step has done enough without reaching a segment to read. */
 static bool skip_segments(struct volume *volume, const struct history_query *query, struct history_place *place)
 {
-    uint64_t first_sequence = volume->super.ring.first_sequence;
-    int64_t first_ms;
-
     if (place->offset > 0 || (query->since_ms == INT64_MIN && query->until_ms == INT64_MAX))
         return true;
-    first_ms = date_of_first(volume, place->sequence - first_sequence);
     for (int i = 0; i < DATINGS_PER_STEP && place->sequence < place->end_sequence; i++) {
-        int64_t next_ms = date_of_first(volume, place->sequence + 1 - first_sequence);
+        struct segment segment = segment_at(volume, (uint32_t)(place->sequence - volume->super.ring.first_sequence));
+        struct segment_span span = segment.is_newest ? SPAN_OF_EVERYTHING : segment_read_span(&segment);
 
-        if (!can_skip(query, first_ms, next_ms))
+        if (span.latest_ms >= query->since_ms && span.earliest_ms < query->until_ms)
             return true;
         place->sequence++;
-        first_ms = next_ms;
     }
     return false;
 }

@@ -22,7 +22,6 @@ struct view {
     uint32_t start;
     uint32_t end;
     bool failed;
-    bool reads_little;
     uint32_t damaged_places;
 };
 
@@ -60,8 +59,7 @@ static const uint8_t *look(struct view *view, uint32_t offset, size_t size)
         return NULL;
     if (offset < view->start || offset + size > view->end) {
         view->start = ALIGN_DOWN(offset, volume->super.block_size);
-        view->end = (uint32_t)(view->reads_little ? ALIGN_UP(offset + size, volume->super.block_size)
-                                                  : MIN(view->start + SCRATCH_SIZE, view->size));
+        view->end = (uint32_t)MIN(view->start + SCRATCH_SIZE, view->size);
         volume->host->yield(volume->host);
         view->failed = !volume_read(volume, REGION_TELEMETRY, view->segment->start + view->start, volume->scratch,
                                     view->end - view->start);
@@ -130,7 +128,7 @@ static void report(struct view *view, const struct segment_visitor *visitor, uin
 struct segment_summary segment_read(const struct segment *segment, const struct segment_visitor *visitor)
 {
     const struct superblock *super = &segment->volume->super;
-    struct view view = {.segment = segment, .size = super->chunk_size, .reads_little = visitor->reads_little};
+    struct view view = {.segment = segment, .size = super->chunk_size};
     struct segment_summary summary = {.end = visitor->start};
     uint32_t flushed = visitor->flushed;
     bool is_sealed = false;
@@ -165,4 +163,17 @@ struct segment_summary segment_read(const struct segment *segment, const struct 
     summary.is_unreadable = view.failed;
     summary.damaged_places = view.damaged_places;
     return summary;
+}
+
+struct segment_span segment_read_span(const struct segment *segment)
+{
+    const struct superblock *super = &segment->volume->super;
+    struct view view = {.segment = segment, .size = super->chunk_size};
+    struct segment_span span = SPAN_OF_EVERYTHING;
+    struct record seal;
+
+    if (record_at(&view, view.size - super->block_size, &seal) && seal.header.kind == RECORD_SEAL &&
+        seal.body.size >= sizeof span)
+        memcpy(&span, seal.body.data, sizeof span);
+    return span;
 }

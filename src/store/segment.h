@@ -23,13 +23,21 @@ struct segment {
     bool is_newest;
 };
 
+/* The body of a seal. No publish of its segment is dated outside it, whatever the clock did. */
+struct segment_span {
+    int64_t earliest_ms;
+    int64_t latest_ms;
+};
+
+#define SPAN_OF_NOTHING    ((struct segment_span){INT64_MAX, INT64_MIN})
+#define SPAN_OF_EVERYTHING ((struct segment_span){INT64_MIN, INT64_MAX})
+
 struct segment_visitor {
     bool (*visit)(void *context, const struct telemetry *record); /* NULL for none. False ends the reading. */
     void *context;
     bool reports_damage;
-    uint32_t flushed;  /* so much is known to have been flushed, whatever the records say */
-    uint32_t start;    /* the `end` of an earlier reading that was stopped */
-    bool reads_little; /* it will stop soon, so nothing is read ahead */
+    uint32_t flushed; /* so much is known to have been flushed, whatever the records say */
+    uint32_t start;   /* the `end` of an earlier reading that was stopped */
 };
 
 struct segment_summary {
@@ -55,3 +63,6 @@ void segment_finish_record(const struct segment *segment, uint8_t *record, enum 
 
 /* Reads it through the volume's scratch memory. */
 struct segment_summary segment_read(const struct segment *segment, const struct segment_visitor *visitor);
+
+/* Reads only its last block. It spans everything unless a seal there says otherwise. */
+struct segment_span segment_read_span(const struct segment *segment);

@@ -74,7 +74,7 @@ static bool seal(struct telemetry_log *log)
     telemetry_settle(log);
     log->can_go_on = false;
     log->written = seal_offset(log);
-    stage(log, RECORD_SEAL, NO_BYTES);
+    stage(log, RECORD_SEAL, BYTES(&log->span, sizeof log->span));
     return write_whole_blocks(log);
 }
 
@@ -106,6 +106,16 @@ static bool begin_segment(struct telemetry_log *log)
     log->lacks_voucher = false;
     log->flushed = 0;
     log->written = 0;
+    log->span = SPAN_OF_NOTHING;
+    return true;
+}
+
+static bool widen_span(void *context, const struct telemetry *record)
+{
+    struct segment_span *span = context;
+
+    span->earliest_ms = MIN(span->earliest_ms, record->unix_time_ms);
+    span->latest_ms = MAX(span->latest_ms, record->unix_time_ms);
     return true;
 }
 
@@ -113,11 +123,14 @@ static void find_end(struct telemetry_log *log)
 {
     struct segment_summary summary = {0};
 
+    log->span = SPAN_OF_NOTHING;
     if (log->volume->super.ring.count > 0) {
         struct segment segment = newest(log);
 
-        summary = segment_read(&segment, &(struct segment_visitor){.reports_damage = true});
+        summary = segment_read(&segment, &(struct segment_visitor){widen_span, &log->span, .reports_damage = true});
     }
+    if (summary.damaged_places > 0) /* A later reading may get further. */
+        log->span = SPAN_OF_EVERYTHING;
     log->end_is_known = true;
     log->can_go_on = summary.can_go_on;
     log->flushed = summary.end;
@@ -127,6 +140,7 @@ static void find_end(struct telemetry_log *log)
 bool telemetry_append(struct telemetry_log *log, struct bytes record)
 {
     size_t size = record_size(record.size);
+    struct telemetry publish;
 
     if (!log->end_is_known) {
         if (!volume_flush(log->volume))
@@ -138,6 +152,8 @@ bool telemetry_append(struct telemetry_log *log, struct bytes record)
     if (log->staged + size + RECORD_HEADER_SIZE > SCRATCH_SIZE && !write_whole_blocks(log))
         return false;
     stage(log, RECORD_PUBLISH, record);
+    if (telemetry_parse(record, &publish))
+        widen_span(&log->span, &publish);
     log->unsettled++;
     return true;
 }

@@ -18,6 +18,7 @@ struct telemetry_log {
     uint32_t flushed;
     uint32_t written;
     size_t staged;
+    struct segment_span span;
 
     uint64_t unsettled; /* records that are appended and not known to be durable */
     bool lacks_voucher; /* no record yet says that the last batch was flushed */

@@ -114,6 +114,29 @@ TEST(history_gives_what_matches_and_reads_little_else)
     end();
 }
 
+TEST(history_finds_what_was_dated_while_the_clock_was_wrong)
+{
+    const int64_t error_s = INT64_C(1000) * HOUR_S;
+    int64_t start_s;
+
+    begin();
+    start_s = bed.fake.env.unix_time_s;
+    publish(3);
+    bed.fake.env.unix_time_s += error_s;
+    publish(2);
+    bed.fake.env.unix_time_s -= 2 * error_s;
+    publish(1);
+    bed.fake.env.unix_time_s += error_s;
+
+    /* The segment is sealed by a store that has not seen those being written. */
+    bed_stop(&bed);
+    require(bed_boot(&bed));
+    publish(3 * RECORDS_PER_SEGMENT);
+    assert_int_equal(replay_of("#", (start_s + error_s) * MS_PER_S, INT64_MAX).count, 2);
+    assert_int_equal(replay_of("#", INT64_MIN, (start_s - HOUR_S) * MS_PER_S).count, 1);
+    end();
+}
+
 TEST(history_tells_of_what_the_ring_dropped_or_damage_took_and_it_ends)
 {
     struct replay replay = {.query = {.since_ms = INT64_MIN, .until_ms = INT64_MAX}};
