@@ -69,6 +69,12 @@ void admin_run(struct admin *admin)
     amendments_run(admin);
     requests_run(admin);
     console_run(admin);
+    audit_run(admin);
+}
+
+void admin_finish(struct admin *admin)
+{
+    audit_flush(admin);
 }
 
 struct instant admin_deadline(const struct admin *admin)
@@ -77,5 +83,6 @@ struct instant admin_deadline(const struct admin *admin)
 
     if (console_has_work(admin))
         return admin->env->now;
+    deadline = instant_earlier(deadline, audit_deadline(admin));
     return instant_earlier(deadline, instant_earlier(sys_deadline(admin), metrics_deadline(admin)));
 }

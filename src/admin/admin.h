@@ -39,5 +39,8 @@ void admin_destroy(struct admin *admin);
 /* Does a bounded amount of work, after the turn's notes and before `broker_run`. */
 void admin_run(struct admin *admin);
 
+/* Before the node stops: hands the store what the audit log still lacks. */
+void admin_finish(struct admin *admin);
+
 /* Another core can make it earlier, so it is to be asked after the doorbell is armed. */
 struct instant admin_deadline(const struct admin *admin);

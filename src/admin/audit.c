@@ -7,6 +7,7 @@
 
 #define GATHERED_MAX   (64 * KIB)
 #define REPEAT_QUIET_S 600
+#define REPEATS_WAIT_S 60
 
 /* What follows a word that is no command may be anything, a password too. */
 static void write_command(struct writer *out, const struct request *request)
@@ -47,6 +48,38 @@ static bool send_entries(struct admin *admin, struct store_call *call, uint64_t 
         bytes_copy(room + sizeof ticket, entries);
     }
     return room != NULL;
+}
+
+/* `count` is how many commands the entry stands for. */
+static void gather(struct admin *admin, struct bytes entry, uint64_t count)
+{
+    struct audit_office *office = &admin->audit;
+
+    if (buffer_size(&office->gathered) >= GATHERED_MAX || !buffer_append(&office->gathered, admin->env->heap, entry))
+        office->left_out += count;
+}
+
+static void gather_repeats(struct admin *admin, struct audit_recent *recent)
+{
+    uint8_t words[LOG_LINE_MAX];
+    uint8_t memory[AUDIT_ENTRY_MAX];
+    struct writer command = writer_of(words, sizeof words);
+    struct writer entry = writer_of(memory, sizeof memory);
+
+    if (recent->repeats == 0)
+        return;
+    write_format(&command, "%s (%llu more)", recent->command ? recent->command->name : "any command",
+                 (unsigned long long)recent->repeats);
+    audit_entry_write(&entry, &(struct audit_entry){
+                                  .unix_time_s = admin->env->unix_time_s,
+                                  .is_from_console = recent->is_from_console,
+                                  .peer = recent->peer,
+                                  .operator_name = BYTES(recent->name, recent->name_size),
+                                  .command = writer_bytes(&command),
+                                  .outcome = bytes_from_string(recent->command ? "ok" : "rate_limited"),
+                              });
+    gather(admin, writer_bytes(&entry), recent->repeats);
+    recent->repeats = 0;
 }
 
 static void gather_loss(struct admin *admin)
@@ -91,6 +124,25 @@ static void take_receipt(struct store_call *call, enum call_result result, struc
     send_gathered(admin);
 }
 
+void audit_run(struct admin *admin)
+{
+    if (instant_reached(audit_deadline(admin), admin->env->now))
+        audit_flush(admin);
+}
+
+struct instant audit_deadline(const struct admin *admin)
+{
+    return admin->audit.has_repeats ? admin->audit.repeats_due : NEVER;
+}
+
+void audit_flush(struct admin *admin)
+{
+    admin->audit.has_repeats = false;
+    for (size_t i = 0; i < AUDIT_RECENT_COUNT; i++)
+        gather_repeats(admin, &admin->audit.recent[i]);
+    send_gathered(admin);
+}
+
 void audit_clear(struct admin *admin)
 {
     store_call_cancel(&admin->audit.call);
@@ -113,7 +165,7 @@ bool audit_begin(struct request *request)
 
     if (!stored_has_disk(admin))
         return true;
-    send_gathered(admin);
+    audit_flush(admin);
     request->audit_ticket = ++admin->audit.last_ticket;
     if (send_change(request, NULL, "begun", NO_BYTES))
         return true;
@@ -136,33 +188,57 @@ static uint64_t hash_command(const struct request *request)
     for (size_t i = 0; i < words->count; i++)
         key.words[0] = hash_bytes(&key, words->items[i]);
     for (size_t i = 0; i < words->option_count; i++) {
-        if (!bytes_equal(words->options[i].name, BYTES_OF("--after")))
-            key.words[0] = hash_bytes(&key, words->options[i].value);
+        if (bytes_equal(words->options[i].name, BYTES_OF("--after")))
+            continue;
+        key.words[0] = hash_bytes(&key, words->options[i].name);
+        key.words[0] = hash_bytes(&key, words->options[i].value);
     }
     return key.words[0];
 }
 
+/* The connection's own, or else the one whose turn it is to make way. */
+static struct audit_recent *find_recent(struct audit_office *office, uint64_t connection)
+{
+    for (size_t i = 0; i < AUDIT_RECENT_COUNT; i++) {
+        if (office->recent[i].connection == connection)
+            return &office->recent[i];
+    }
+    return &office->recent[office->next_recent++ % AUDIT_RECENT_COUNT];
+}
+
 /* A read that is asked again repeats itself, and so does each command of a flood. They are remembered apart. */
-static bool is_repeat(const struct request *request, const char *outcome)
+static bool count_if_repeat(const struct request *request, const char *outcome)
 {
     struct audit_office *office = &request->admin->audit;
-    struct audit_recent *recent = office->recent;
     struct instant now = request->admin->env->now;
     struct caller caller = request->caller;
     bool is_flood = strcmp(outcome, "rate_limited") == 0;
     uint64_t words[] = {caller.edge, caller.handle.slot, caller.handle.generation, is_flood};
-    struct audit_recent entry = {.connection = hash_bytes(&(struct hash_key){0}, BYTES(words, sizeof words))};
+    struct audit_recent *recent;
 
     if (!is_flood && strcmp(outcome, "ok") != 0)
         return false;
-    entry.command = is_flood ? 0 : hash_command(request);
-    entry.until = instant_plus_s(now, REPEAT_QUIET_S);
-    while (recent < office->recent + AUDIT_RECENT_COUNT && recent->connection != entry.connection)
-        recent++;
-    if (recent == office->recent + AUDIT_RECENT_COUNT)
-        recent = &office->recent[office->next_recent++ % AUDIT_RECENT_COUNT];
-    else if (recent->command == entry.command && !instant_reached(recent->until, now))
+
+    struct audit_recent entry = {
+        .connection = hash_bytes(&(struct hash_key){0}, BYTES(words, sizeof words)),
+        .line = is_flood ? 0 : hash_command(request),
+        .until = instant_plus_s(now, REPEAT_QUIET_S),
+        .command = is_flood ? NULL : request->command,
+        .is_from_console = request->is_from_console,
+        .peer = request->peer,
+        .name_size = (uint8_t)MIN(request->operator_name.size, sizeof entry.name),
+    };
+
+    recent = find_recent(office, entry.connection);
+    if (recent->connection == entry.connection && recent->line == entry.line && !instant_reached(recent->until, now)) {
+        if (!office->has_repeats)
+            office->repeats_due = instant_plus_s(now, REPEATS_WAIT_S);
+        office->has_repeats = true;
+        recent->repeats++;
         return true;
+    }
+    gather_repeats(request->admin, recent);
+    bytes_copy(entry.name, bytes_first(request->operator_name, entry.name_size));
     *recent = entry;
     return false;
 }
@@ -179,12 +255,10 @@ void audit_record(const struct request *request, const char *outcome, const char
         send_change(request, NULL, outcome, bytes_from_string(message));
         return;
     }
-    if (!stored_has_disk(admin) || is_repeat(request, outcome))
+    if (!stored_has_disk(admin) || count_if_repeat(request, outcome))
         return;
     write_entry(&entry, request, outcome, bytes_from_string(message));
-    if (buffer_size(&office->gathered) >= GATHERED_MAX ||
-        !buffer_append(&office->gathered, admin->env->heap, writer_bytes(&entry)))
-        office->left_out++;
+    gather(admin, writer_bytes(&entry), 1);
     if (!store_call_is_pending(&office->call))
         send_gathered(admin);
 }
@@ -217,7 +291,7 @@ static void run_audit(struct request *request)
 
     if (!request_number_option(request, "--after", UINT64_MAX, &after))
         return;
-    send_gathered(request->admin);
+    audit_flush(request->admin);
     stored_ask(request, CALL_AUDIT_READ, BYTES(&after, sizeof after), NO_BYTES, take_page);
 }
 

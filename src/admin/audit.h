@@ -6,12 +6,15 @@
  */
 #pragma once
 
+#include "base/address.h"
 #include "base/buffer.h"
+#include "base/identity.h"
 #include "base/store_call.h"
 
 #define AUDIT_RECENT_COUNT 8
 
 struct admin;
+struct command;
 struct request;
 
 /* Zeroed, it is ready. */
@@ -21,16 +24,32 @@ struct audit_office {
     uint64_t left_out;
     uint64_t last_ticket;
 
-    /* The last entry of each of a few connections, so that paging and polling do not fill the log. */
+    /* The last entry of each of a few connections, so that paging and polling are only counted. */
     struct audit_recent {
         uint64_t connection;
-        uint64_t command;
+        uint64_t line;
         struct instant until;
+        uint64_t repeats; /* that are in no entry yet */
+
+        const struct command *command; /* NULL for a flood */
+        bool is_from_console;
+        struct endpoint peer;
+        uint8_t name_size;
+        uint8_t name[IDENTITY_NAME_MAX];
     } recent[AUDIT_RECENT_COUNT];
     unsigned next_recent;
+    bool has_repeats;
+    struct instant repeats_due;
 };
 
 void audit_clear(struct admin *admin);
+
+/* Enters the counts of repeats that have waited long enough. */
+void audit_run(struct admin *admin);
+struct instant audit_deadline(const struct admin *admin);
+
+/* Hands the store all that is counted or gathered. */
+void audit_flush(struct admin *admin);
 
 /* For a change that is let through. False without memory. */
 MUST_USE bool audit_begin(struct request *request);

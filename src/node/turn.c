@@ -111,6 +111,7 @@ bool node_finish(struct node *node)
 
     if (!talks_to_store(core) || !core->is_serving)
         return true;
+    admin_finish(core->admin);
     broker_finish(core->broker);
     flush_to_store(node);
     return !channel_has_backlog(&node->to_store);

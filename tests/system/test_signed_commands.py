@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import subprocess
 
 import pytest
@@ -111,11 +112,17 @@ def test_polling_and_floods_take_little_of_the_log_and_migration_keeps_it(target
             operator.client.publish(REQUEST, b"1 acount-add bob device secret", qos=0)
         errors = [operator.result()["error"] for _ in range(2000)]
         entries = Admin(folder).rows("audit")
+        for _ in range(3):
+            operator.run("refusals")
 
     commands = [entry["command"] for entry in entries]
     assert commands.count("status") == 150 and commands.count("help") == 1
     assert outcomes(entries).count(("acount-add", "unknown_command")) == errors.count("unknown_command")
     assert outcomes(entries).count(("acount-add", "rate_limited")) == 1
+    assert ("help (19 more)", "ok") in outcomes(entries)
+    counts = [re.fullmatch(r"any command \((\d+) more\)", command) for command in commands]
+    assert 1 + sum(int(count[1]) for count in counts if count) >= errors.count("rate_limited") > 1
+    assert "refusals (2 more)" in keelmq("disk", "audit", disk).stdout  # entered at the stop
     assert "secret" not in json.dumps(entries)
     keelmq("disk", "migrate", disk, "-o", tmp_path / "new", "--write")
     assert keelmq("disk", "audit", tmp_path / "new").stdout == keelmq("disk", "audit", disk).stdout
