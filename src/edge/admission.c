@@ -22,24 +22,39 @@ static bool has_memory_for_one_more(const struct edge *edge)
     return heap_can_spare(edge->env->heap, (edge->admission.active + 1) * HANDSHAKE_MEMORY);
 }
 
-enum admission admission_decide(const struct edge *edge, uint16_t port, const struct address *peer)
+/* Why the peer must wait, or NULL. */
+static const char *find_shortage(const struct edge *edge, const struct address *peer, bool is_proxy)
 {
     const struct config_limits *limits = &edge->config->limits;
+
+    if (!is_proxy && edge->admission.active_by_party[party_bucket(edge, peer)] >= limits->handshakes_per_address)
+        return "its SYN was not answered: its address is at limits.handshakes_per_address";
+    if (edge->admission.active >= limits->handshakes_per_core)
+        return "its SYN was not answered: the core is at limits.handshakes_per_core";
+    if (gate_is_full(edge->gate))
+        return "its SYN was not answered: the broker is at limits.connections";
+    return has_memory_for_one_more(edge) ? NULL : "its SYN was not answered: memory is short";
+}
+
+enum admission admission_decide(struct edge *edge, uint16_t port, const struct endpoint *peer)
+{
     const struct config_listener *listener = gate_find_listener(edge->gate, port);
+    bool is_proxy = gate_is_proxy(edge->gate, &peer->address);
+    const char *shortage;
 
     if (!listener || edge->gate->is_closed)
         return ADMISSION_NO_LISTENER;
 
     /* A proxy speaks for many, and whom it speaks for is checked when its header comes. */
-    if (!gate_is_proxy(edge->gate, peer)) {
-        if (!gate_allows(edge->gate, listener, peer))
-            return ADMISSION_IGNORE;
-        if (edge->admission.active_by_party[party_bucket(edge, peer)] >= limits->handshakes_per_address)
-            return ADMISSION_BUSY;
+    if (!is_proxy && !gate_allows(edge->gate, listener, &peer->address)) {
+        inspect_unanswered(edge, peer, "its SYN was not answered: its address is not in plain.allow_from");
+        return ADMISSION_IGNORE;
     }
-    if (edge->admission.active >= limits->handshakes_per_core || gate_is_full(edge->gate))
-        return ADMISSION_BUSY;
-    return has_memory_for_one_more(edge) ? ADMISSION_ACCEPT : ADMISSION_BUSY;
+    shortage = find_shortage(edge, &peer->address, is_proxy);
+    if (!shortage)
+        return ADMISSION_ACCEPT;
+    inspect_unanswered(edge, peer, shortage);
+    return ADMISSION_BUSY;
 }
 
 void admission_enter(struct edge *edge, struct arrival *arrival)

@@ -14,7 +14,7 @@ static struct edge *edge_of(struct stream_handler *handler)
 
 static enum admission stream_admit(struct stream_handler *handler, uint16_t port, const struct endpoint *peer)
 {
-    return admission_decide(edge_of(handler), port, &peer->address);
+    return admission_decide(edge_of(handler), port, peer);
 }
 
 static bool stream_opened(struct stream_handler *handler, struct stream *stream, uint16_t port,

@@ -3,6 +3,10 @@
 #include "edge/internal.h"
 #include "edge/refusals.h"
 
+/* So that a flood of SYNs costs next to nothing more for being noted. */
+#define UNANSWERED_BURST       20
+#define UNANSWERED_INTERVAL_MS 100
+
 bool edge_inspect(struct edge *edge, struct handle handle, struct edge_view *out)
 {
     const struct connection *connection = slots_find(&edge->slots, handle.slot);
@@ -43,4 +47,21 @@ void inspect_refusal(struct edge *edge, const struct arrival *arrival, enum edge
     for (enum refusal_text text = 0; text < REFUSAL_TEXTS; text++)
         client.texts[text] = text == REFUSAL_REASON ? reason : writer_bytes(&texts[text]);
     refusals_add(edge->refusals, edge->env, &client);
+}
+
+void inspect_unanswered(struct edge *edge, const struct endpoint *peer, const char *reason)
+{
+    struct instant *paid_until = &edge->admission.unanswered_paid_until;
+    uint64_t debt_us = instant_us_between(edge->env->now, *paid_until);
+
+    if (!edge->refusals || debt_us >= (uint64_t)UNANSWERED_BURST * UNANSWERED_INTERVAL_MS * US_PER_MS)
+        return;
+    *paid_until = instant_plus_ms(instant_plus_us(edge->env->now, debt_us), UNANSWERED_INTERVAL_MS);
+    refusals_add(edge->refusals, edge->env,
+                 &(struct refused_client){
+                     .peer = *peer,
+                     .cause = "syn_ignored",
+                     .may_be_forged = true,
+                     .texts[REFUSAL_REASON] = bytes_from_string(reason),
+                 });
 }

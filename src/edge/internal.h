@@ -96,6 +96,7 @@ struct admission_state {
     uint32_t stalled_count;
     struct list stalled; /* the oldest first */
     uint16_t active_by_party[PARTY_BUCKETS];
+    struct instant unanswered_paid_until; /* see inspect.c */
 };
 
 struct assemblies {
@@ -185,10 +186,11 @@ void connection_end_of_input(struct edge *edge, struct connection *connection);
 /* inspect.c: keeps a refusal for operators. */
 
 void inspect_refusal(struct edge *edge, const struct arrival *arrival, enum edge_cause cause, struct bytes reason);
+void inspect_unanswered(struct edge *edge, const struct endpoint *peer, const char *reason);
 
 /* admission.c: how many may be arriving at once. */
 
-enum admission admission_decide(const struct edge *edge, uint16_t port, const struct address *peer);
+enum admission admission_decide(struct edge *edge, uint16_t port, const struct endpoint *peer);
 void admission_enter(struct edge *edge, struct arrival *arrival);
 void admission_leave(struct edge *edge, struct arrival *arrival);
 void admission_note_progress(struct edge *edge, struct arrival *arrival);

@@ -36,17 +36,31 @@ static void copy(struct refused_client *to, uint8_t *room, const struct refused_
     }
 }
 
-/* Takes out an earlier try of the same client, or else the oldest if there is no room. May return NULL. */
-static struct kept_refusal *make_room(struct refusals *refusals, uint64_t likeness)
+/* An earlier try of the same client, or else the oldest if there is no room. `count` if none need go. */
+static size_t find_outgoing(const struct refusals *refusals, const struct kept_refusal *incoming)
 {
-    struct kept_refusal *taken;
-    size_t index = 0;
+    size_t oldest_forged = 0;
+    size_t forged_count = 0;
 
-    while (index < refusals->count && refusals->kept[index]->likeness != likeness)
-        index++;
-    if (index == refusals->count && refusals->count < REFUSALS_KEPT)
+    for (size_t i = 0; i < refusals->count; i++) {
+        if (refusals->kept[i]->likeness == incoming->likeness)
+            return i;
+        if (refusals->kept[i]->client.may_be_forged && forged_count++ == 0)
+            oldest_forged = i;
+    }
+    if (incoming->client.may_be_forged && forged_count >= REFUSALS_FORGED_MAX)
+        return oldest_forged;
+    return refusals->count == REFUSALS_KEPT ? 0 : refusals->count;
+}
+
+/* Returns the one that it took out, or NULL. */
+static struct kept_refusal *make_room(struct refusals *refusals, const struct kept_refusal *incoming)
+{
+    size_t index = find_outgoing(refusals, incoming);
+    struct kept_refusal *taken;
+
+    if (index == refusals->count)
         return NULL;
-    index %= REFUSALS_KEPT;
     taken = refusals->kept[index];
     for (refusals->count--; index < refusals->count; index++)
         refusals->kept[index] = refusals->kept[index + 1];
@@ -70,7 +84,7 @@ void refusals_add(struct refusals *refusals, struct env *env, const struct refus
     kept->client.first_unix_time_s = kept->client.unix_time_s = env->unix_time_s;
 
     lock_acquire(&refusals->lock);
-    old = make_room(refusals, kept->likeness);
+    old = make_room(refusals, kept);
     if (old && old->likeness == kept->likeness) {
         kept->client.count += old->client.count;
         kept->client.first_unix_time_s = old->client.first_unix_time_s;

@@ -9,6 +9,7 @@
 #include "base/lock.h"
 
 #define REFUSALS_KEPT          128
+#define REFUSALS_FORGED_MAX    32  /* of those, so that a flood of SYNs cannot push out the rest */
 #define REFUSAL_TEXT_MAX_BYTES 512 /* of each; a longer one is cut */
 
 enum refusal_text {
@@ -23,6 +24,7 @@ enum refusal_text {
 struct refused_client {
     struct endpoint peer;
     const char *cause;                 /* a literal */
+    bool may_be_forged;                /* it has not finished TCP's handshake */
     struct bytes texts[REFUSAL_TEXTS]; /* each is empty if it is not known */
 
     /* Set by `refusals_add`. */

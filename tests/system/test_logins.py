@@ -6,6 +6,7 @@ import time
 
 import pytest
 from harness import DEADLINE_S, OPEN_PLAIN, Broker, packets
+from harness.operator import Operator
 from harness.packets import Reason
 
 PLAIN = """
@@ -172,6 +173,11 @@ def test_outsider_is_not_served(start):
         outsider.sendall(packets.connect(4) + packets.publish(4, "outside", b"let in"))
     broker.connect().publish("inside", b"end")
     assert insider.messages_before(b"end") == []
+
+    operator, deadline = Operator(broker), time.monotonic() + DEADLINE_S
+    while not (rows := operator.rows("refusals plain.allow_from")):
+        assert time.monotonic() < deadline
+    assert rows[0]["cause"] == "syn_ignored" and rows[0]["address"].startswith(broker.target.client_address + ":")
 
 
 def test_open_configuration(target, folder):
