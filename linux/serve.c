@@ -50,7 +50,10 @@ static void wake(struct node_platform *platform, unsigned core)
 
 static void wake_store(struct node_platform *platform)
 {
-    store_thread_wake(&CONTAINER_OF(platform, struct server, platform)->store);
+    struct server *server = CONTAINER_OF(platform, struct server, platform);
+
+    server->store.log_level = node_log_level(server->node);
+    store_thread_wake(&server->store);
 }
 
 static void greet(struct node_platform *platform)

@@ -22,6 +22,7 @@ static bool wait_for_notes(struct store_host *host, struct instant deadline)
     if (poll(&wake_up, 1, system_timeout_ms(host->env->now, deadline)) > 0)
         eventfd_read(thread->wake_fd, &wakes);
     system_read_clocks(&thread->files.system);
+    host->env->log->level = thread->log_level;
     return !thread->is_stopping;
 }
 
@@ -66,6 +67,7 @@ bool store_thread_start(struct store_thread *thread, const char *path, struct no
     thread->files.host.wait = wait_for_notes;
     thread->files.host.wake_broker = wake_broker;
     thread->node = node;
+    thread->log_level = thread->files.system.log.level;
     thread->store = store_open(&thread->files.host, STORE_SERVE, error);
     if (thread->store && launch(thread, error))
         return true;

@@ -13,6 +13,7 @@ struct store_thread {
     pthread_t id;
     int wake_fd;
     atomic_bool is_stopping;
+    _Atomic enum log_level log_level; /* any thread may set it, and the store follows as it wakes */
 };
 
 /* Opens the disk, attaches the store to a node whose cores are yet to be created, and starts serving it. */

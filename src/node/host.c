@@ -60,6 +60,11 @@ void node_close_host(struct node *node)
     refusals_clear(&node->host.refusals, node->env->heap);
 }
 
+enum log_level node_log_level(const struct node *node)
+{
+    return node->cores[node->broker_core].env->log->level;
+}
+
 void node_serve_errand(struct node_core *core)
 {
     struct site site = {

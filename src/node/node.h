@@ -96,6 +96,9 @@ bool node_finish(struct node *node);
 /* For a platform that runs the store on one of the node's cores: the one that has the least else to do. */
 unsigned node_store_core(const struct node *node);
 
+/* For a platform whose store has a log of its own. Only from `wake_store`. */
+enum log_level node_log_level(const struct node *node);
+
 /* For the `wake_broker` of the store's host. */
 void node_wake_broker(struct node *node);
 

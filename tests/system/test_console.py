@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import os
 import re
 import ssl
 import subprocess
@@ -9,6 +10,7 @@ import subprocess
 import pytest
 
 from harness import DEADLINE_S, OPEN_PLAIN, SERVE, Broker, Folder, Target, links, mosquitto, packets
+from harness.broker import BOOT_DEADLINE_S
 from harness.disks import Disk
 from harness.operator import REQUEST, RESULT, Operator
 from harness.packets import Reason
@@ -92,6 +94,15 @@ def test_log_level_reaches_every_core_and_the_log_can_be_followed(broker, operat
     operator.run("log level info")
     refuse_some()
     assert len([line for line in new_lines() if "is not an MQTT CONNECT" in line]) == 8
+
+
+@pytest.mark.targets(SERVE)
+def test_log_level_reaches_the_store(start, tmp_path):
+    disk = Disk.create(tmp_path / "disk")
+    broker = start('[log]\nlevel = "error"', arguments=["--disk", disk])
+    Operator(broker).run("log level info")
+    os.truncate(disk.path, 4 * disk.path.stat().st_size)
+    broker.wait_for("store: .* has grown")
 
 
 def test_sys_is_retained_for_operators_and_hidden_from_wildcards(broker):
@@ -179,7 +190,7 @@ def test_refusals_give_the_right_reason(broker, operator):
     assert [row["name"] for row in operator.rows("refusals meter")] == ["user:meter"]
 
 
-def test_deletions_outlast_a_crash_and_poweroff_answers_first(target, folder, tmp_path):
+def test_deletions_outlast_a_crash_and_a_stop_answers_first(target, folder, tmp_path):
     @contextlib.contextmanager
     def boot():
         with contextlib.closing(Broker.start(target, folder, arguments=["--disk", disk])) as broker:
@@ -198,6 +209,14 @@ def test_deletions_outlast_a_crash_and_poweroff_answers_first(target, folder, tm
     with boot() as (broker, operator):
         assert [row["topic"] for row in operator.rows("retained")] == ["kept/state"]
         assert [(row["client_id"], row["stored"]) for row in operator.rows("sessions device-1")] == [("kept", True)]
+        if target.arch:
+            broker.skip_output()
+            assert "restart" in operator.run("reboot")["message"]
+            operator.client.expect_disconnect(SERVER_SHUTTING_DOWN)
+            operator.client.close()
+            broker.wait_for("^KEELMQ READY", BOOT_DEADLINE_S)
+            operator = Operator(broker)
+            assert ("reboot", "ok") in [(row["command"], row["outcome"]) for row in operator.rows("audit")]
         assert "message" in operator.run("poweroff")
         operator.client.expect_disconnect(SERVER_SHUTTING_DOWN)
         operator.client.close()
