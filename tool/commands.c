@@ -230,7 +230,7 @@ const struct command commands[] = {
     {"admin apply", "[CONFIG]", "Change the running configuration (default: the folder's)", admin_apply_run,
      .flags = TO_CHANGE | WITH(ADMIN_NO_CONFIRM) | WITH(SIGN_KEY)},
     {"admin confirm", "FINGERPRINT", "Keep the configuration that is on trial", admin_change_run, .flags = TO_CHANGE},
-    {"admin rollback", NULL, "Give up the configuration that is on trial", admin_change_run, .flags = TO_CHANGE},
+    {"admin rollback", NULL, "Give up the configuration that is on trial", admin_rollback_run, .flags = TO_CHANGE},
     {"admin revoke", "NAME|CERT", "Shut out a name, or the certificate in a file", admin_revoke_run,
      .flags = TO_CHANGE},
     {"admin unrevoke", "NAME|CERT", "Let it in again", admin_revoke_run, .flags = TO_CHANGE},

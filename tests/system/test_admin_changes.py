@@ -37,7 +37,7 @@ def test_apply_confirms_over_a_new_connection_or_says_that_it_could_not(broker, 
     folder.issue("other")
     folder.configure('[roles]\noperators = ["other"]')
     assert "NOT confirmed" in admin.fails("apply")
-    assert "may have run" in admin.fails("rollback", "--cert", "other")  # it takes away that operator's own role
+    assert "Rolled back" in admin("rollback", "--cert", "other").stdout  # it takes away that operator's own role
     assert admin.json("status")["fingerprint"] == fingerprint
 
 

@@ -1,4 +1,4 @@
-/* `keelmq admin apply`. The broker tries the configuration, and keeps it only if we can still get in. */
+/* `keelmq admin apply` and `rollback`. The broker tries the configuration, and keeps it only if we can still get in. */
 #include <stdio.h>
 
 #include "tool/admin/commands.h"
@@ -97,4 +97,25 @@ enum exit_code admin_apply_run(struct tool *tool)
     code = remote_run(tool, apply, &application);
     load_free(tool, &application.loaded);
     return code;
+}
+
+/* No other change is made during a trial, so only its end can have taken this connection's rights away. */
+static bool roll_back(struct remote *remote, void *context)
+{
+    static const char shut_out[] =
+        "{\"message\":\"Rolled back. The configuration from before does not admit this connection, and closed it.\"}";
+
+    (void)context;
+    if (remote_change(remote, "rollback", NO_BYTES))
+        view_print_result(remote->tool, remote->result);
+    else if (remote->was_sent && remote->was_shut_out)
+        view_print_result(remote->tool, (struct json){JSON_OBJECT, bytes_from_string(shut_out)});
+    else
+        return false;
+    return true;
+}
+
+enum exit_code admin_rollback_run(struct tool *tool)
+{
+    return remote_run(tool, roll_back, NULL);
 }

@@ -20,6 +20,7 @@ enum exit_code admin_audit_run(struct tool *tool);
 enum exit_code disk_audit_run(struct tool *tool);
 
 enum exit_code admin_apply_run(struct tool *tool);
+enum exit_code admin_rollback_run(struct tool *tool);
 enum exit_code admin_revoke_run(struct tool *tool);
 enum exit_code admin_allow_run(struct tool *tool);
 enum exit_code admin_account_add_run(struct tool *tool);

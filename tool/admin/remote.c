@@ -41,6 +41,7 @@ static bool explain_end(struct remote *remote, const char *verb, enum mqtt_reaso
     bool is_about_us = reason == MQTT_NOT_AUTHORIZED || reason == MQTT_BANNED;
 
     remote->wire.was_closed = true;
+    remote->was_shut_out = reason == MQTT_NOT_AUTHORIZED;
     return wire_fail(&remote->wire,
                      is_about_us ? "This certificate may be revoked. Name another operator's with --cert."
                                  : "Try again later.",
@@ -74,6 +75,7 @@ static void forget_result(struct remote *remote)
     remote->result = remote->error = remote->message = (struct json){0};
     remote->attachment = NO_BYTES;
     remote->wire.cause = NULL;
+    remote->was_shut_out = false;
 }
 
 static void hang_up(struct remote *remote)

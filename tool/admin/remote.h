@@ -14,7 +14,8 @@ struct remote {
     uint64_t last_id;
     const struct secret_key *control_key; /* the last that was used */
 
-    bool was_sent; /* the last change, whatever became of it */
+    bool was_sent;     /* the last change, whatever became of it */
+    bool was_shut_out; /* the broker ended the connection as not authorized */
 
     /* Of the last command, and borrowed until the next. */
     struct json result;
