@@ -8,7 +8,7 @@
 
 static void set_timer(struct edge *edge, struct arrival *arrival)
 {
-    timer_set(&edge->timers, &arrival->connection->timer, instant_earlier(arrival->deadline, arrival->stalls_at));
+    timer_set(&edge->arrival_timers, &arrival->timer, instant_earlier(arrival->deadline, arrival->stalls_at));
 }
 
 /* Moves on to the first stage, from `stage`, that this connection has. */
@@ -49,6 +49,7 @@ void arrival_free(struct edge *edge, struct arrival *arrival)
     struct heap *heap = edge->env->heap;
 
     arrival->connection->traffic->arrival = NULL;
+    timer_cancel(&arrival->timer);
     link_remove(&arrival->work_link);
     link_remove(&arrival->stalled_link);
     if (arrival->handshake)
@@ -112,7 +113,7 @@ void arrival_take_proxy_header(struct edge *edge, struct arrival *arrival, struc
 
 void arrival_wait_in(struct edge *edge, struct arrival *arrival, struct list *queue)
 {
-    timer_cancel(&arrival->connection->timer);
+    timer_cancel(&arrival->timer);
     arrival->waits_since = edge->env->now;
     list_append(queue, &arrival->work_link);
 }
@@ -271,7 +272,7 @@ void arrival_check_clocks(struct edge *edge, struct arrival *arrival)
 
     ASSERT(arrival->stage < ARRAY_SIZE(awaited)); /* a password waits only for us */
     if (is_late && !watch_may_blame(edge->env, arrival->deadline)) {
-        timer_set(&edge->timers, &arrival->connection->timer, instant_plus_ms(edge->env->now, WATCH_RETRY_MS));
+        timer_set(&edge->arrival_timers, &arrival->timer, instant_plus_ms(edge->env->now, WATCH_RETRY_MS));
         return;
     }
     if (is_late)

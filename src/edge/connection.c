@@ -40,10 +40,6 @@ static void free_traffic(struct edge *edge, struct connection *connection)
 
 void connection_free(struct edge *edge, struct connection *connection)
 {
-    if (connection_has_ended(connection))
-        link_remove(&connection->ended_link);
-    else
-        timer_cancel(&connection->timer);
     free_traffic(edge, connection);
     if (connection->tls)
         tls_records_free(edge->tls, connection->tls);
@@ -83,14 +79,16 @@ void connection_forget(struct edge *edge, struct connection *connection, enum ed
     if (arrival) {
         admission_leave(edge, arrival);
         link_remove(&arrival->work_link);
+        timer_cancel(&arrival->timer);
     }
     if (connection->state != CONNECTION_DEAF) /* whose cause is counted already */
         edge->counters.ended[cause]++;
     gate_leave(edge->gate);
     assembly_abandon(edge, connection);
 
-    timer_cancel(&connection->timer);
-    list_append(&edge->ended, &connection->ended_link);
+    connection->next_ended = NULL;
+    *(edge->first_ended ? &edge->last_ended->next_ended : &edge->first_ended) = connection;
+    edge->last_ended = connection;
     connection->state = arrival || cause == EDGE_CLOSED_BY_BROKER ? CONNECTION_ENDED : CONNECTION_LEAVING;
     connection->stream = NULL;
 }

@@ -89,9 +89,9 @@ struct edge *edge_create(struct env *env, const struct edge_options *options)
     edge->tls = options->tls;
     edge->to_broker = options->to_broker;
     edge->refusals = options->refusals;
-    timer_wheel_init(&edge->timers, env->now);
+    timer_wheel_init(&edge->arrival_timers, env->now);
+    timer_wheel_init(&edge->page_timers, env->now);
     list_init(&edge->to_flush);
-    list_init(&edge->ended);
     assemblies_init(&edge->assemblies);
     list_init(&edge->admission.stalled);
     list_init(&edge->handshakes_begun);
@@ -122,23 +122,21 @@ void edge_destroy(struct edge *edge)
     heap_free(edge->env->heap, edge);
 }
 
-static void run_timers(struct edge *edge)
+static void run_arrival_timers(struct edge *edge)
 {
-    struct timer *timer;
+    for (int i = 0; i < TIMERS_PER_TURN; i++) {
+        struct timer *timer = timer_wheel_take_expired(&edge->arrival_timers, edge->env->now);
 
-    for (int i = 0; i < TIMERS_PER_TURN && (timer = timer_wheel_take_expired(&edge->timers, edge->env->now)); i++) {
-        struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
-
-        if (connection->state == CONNECTION_ARRIVING)
-            arrival_check_clocks(edge, connection_arrival(connection));
-        else
-            keep_alive_timer_expired(edge, connection);
+        if (!timer)
+            return;
+        arrival_check_clocks(edge, CONTAINER_OF(timer, struct arrival, timer));
     }
 }
 
 void edge_run(struct edge *edge, bool transport_is_busy)
 {
-    run_timers(edge);
+    run_arrival_timers(edge);
+    keep_alive_run(edge);
     assemblies_run(edge);
     if (transport_is_busy && ++edge->busy_turns < BUSY_TURNS_PER_STEP)
         return;
@@ -186,13 +184,20 @@ static bool flush_connection(struct edge *edge, struct connection *connection)
     return true;
 }
 
-static bool bury(struct edge *edge, struct connection *connection)
+/* False if it must be tried again. */
+static bool bury_ended(struct edge *edge)
 {
-    if (connection->state == CONNECTION_LEAVING &&
-        !channel_send(edge->to_broker, NOTE_GONE, connection_handle(connection), NO_BYTES))
-        return false;
-    connection_free(edge, connection);
-    return true;
+    for (struct connection **cursor = &edge->first_ended, *connection; (connection = *cursor);) {
+        if (connection->state == CONNECTION_LEAVING &&
+            !channel_send(edge->to_broker, NOTE_GONE, connection_handle(connection), NO_BYTES)) {
+            edge->last_ended = connection;
+            cursor = &connection->next_ended;
+        } else {
+            *cursor = connection->next_ended;
+            connection_free(edge, connection);
+        }
+    }
+    return !edge->first_ended;
 }
 
 void edge_flush(struct edge *edge)
@@ -201,19 +206,20 @@ void edge_flush(struct edge *edge)
 
     LIST_FOR_EACH_SAFE (link, &edge->to_flush)
         stuck |= !flush_connection(edge, CONTAINER_OF(link, struct traffic, flush_link)->connection);
-    LIST_FOR_EACH_SAFE (link, &edge->ended)
-        stuck |= !bury(edge, CONTAINER_OF(link, struct connection, ended_link));
+    stuck |= !bury_ended(edge);
     edge->flush_is_stuck = stuck;
 }
 
 struct instant edge_deadline(const struct edge *edge)
 {
-    struct instant deadline = instant_earlier(timer_wheel_next(&edge->timers), assemblies_deadline(&edge->assemblies));
+    struct instant deadline =
+        instant_earlier(timer_wheel_next(&edge->arrival_timers), timer_wheel_next(&edge->page_timers));
 
+    deadline = instant_earlier(deadline, assemblies_deadline(&edge->assemblies));
     if (!list_is_empty(&edge->handshakes_begun) || !list_is_empty(&edge->handshakes_new) ||
         !list_is_empty(&edge->passwords))
         return edge->env->now;
-    if (!list_is_empty(&edge->to_flush) || !list_is_empty(&edge->ended))
+    if (!list_is_empty(&edge->to_flush) || edge->first_ended)
         return instant_earlier(deadline, instant_plus_ms(edge->env->now, edge->flush_is_stuck ? MEMORY_RETRY_MS : 0));
     return deadline;
 }

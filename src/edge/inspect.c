@@ -18,7 +18,7 @@ bool edge_inspect(struct edge *edge, struct handle handle, struct edge_view *out
         .peer = transport->peer(transport, connection->stream),
         .has_tls = connection->tls != NULL,
         .has_websocket = connection->speaks_websocket,
-        .keep_alive_s = connection->keep_alive_s,
+        .keep_alive_s = connection->awaits_broker ? 0 : connection->keep_alive_s,
         .silence_ms = keep_alive_silence_ms(edge, connection),
         .round_trip_us = transport->round_trip_us ? transport->round_trip_us(transport, connection->stream) : 0,
         .unsent_bytes = transport->queued(transport, connection->stream),

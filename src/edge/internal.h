@@ -25,19 +25,22 @@ struct connection {
     struct tls_records *tls; /* NULL without TLS, and during the handshake */
     struct traffic *traffic; /* NULL while idle */
     union {
-        struct timer timer;     /* the next deadline of the arrival, then the keep-alive */
-        struct link ended_link; /* from CONNECTION_LEAVING on */
+        uint64_t proof; /* with a login, its access_login_digest; with a certificate, its standing's serial */
+        struct connection *next_ended; /* from CONNECTION_LEAVING on */
     };
-    uint64_t proof; /* with a login, its access_login_digest; with a certificate, its standing's serial */
     uint32_t slot;
     uint16_t generation;
-    uint16_t keep_alive_s;
+    union {
+        uint16_t keep_alive_s;
+        uint16_t asked_at_s; /* while it awaits the broker; wraps */
+    };
     uint32_t heard_at_ms; /* wraps */
     uint32_t uncredited;  /* bytes sent to the broker for which no credit has come */
     uint32_t owed;        /* bytes from the broker for which we gave none */
     uint16_t lineage;     /* of its TLS standing */
     uint8_t state;        /* enum connection_state */
     bool speaks_websocket : 1;
+    bool awaits_broker : 1;
     bool lacks_credit : 1;
     bool has_login : 1;
     bool is_old : 1;         /* see edge_review */
@@ -72,6 +75,7 @@ struct arrival {
     struct endpoint peer;
     enum arrival_stage stage;
     struct instant deadline;
+    struct timer timer;
     struct buffer input; /* what the stage has been given and has not used */
     bool input_ended;
 
@@ -122,10 +126,12 @@ struct edge {
 
     struct slots slots;
     uint16_t next_generation;
-    struct timer_wheel timers;
-    struct list to_flush; /* of struct traffic */
-    struct list ended;    /* of struct connection */
-    bool flush_is_stuck;  /* for want of memory */
+    struct timer_wheel arrival_timers;
+    struct timer_wheel page_timers; /* see keep_alive.c */
+    struct list to_flush;           /* of struct traffic */
+    struct connection *first_ended;
+    struct connection *last_ended;
+    bool flush_is_stuck; /* for want of memory */
 
     struct assemblies assemblies;
     struct admission_state admission;
@@ -161,6 +167,8 @@ static inline struct arrival *connection_arrival(const struct connection *connec
 /* connection.c: a connection's life. One that has ended stays in memory until `edge_flush`. */
 
 struct connection *connection_create(struct edge *edge, struct stream *stream, bool has_origin);
+
+/* One that has ended has left the edge's queue of those, unless the edge goes too. */
 void connection_free(struct edge *edge, struct connection *connection);
 
 /* Lends the block and has the connection flushed. Without memory, ends the connection and returns NULL. */
@@ -298,7 +306,7 @@ static inline bool outbound_owes_credit(const struct connection *connection)
 /* Bounds the wait for NOTE_ACCEPTED or NOTE_CLOSE, which a broker without memory may never send. */
 void keep_alive_await_broker(struct edge *edge, struct connection *connection);
 void keep_alive_start(struct edge *edge, struct connection *connection, uint16_t keep_alive_s);
-void keep_alive_timer_expired(struct edge *edge, struct connection *connection);
+void keep_alive_run(struct edge *edge);
 
 static inline uint32_t keep_alive_clock_ms(const struct edge *edge)
 {

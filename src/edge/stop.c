@@ -14,9 +14,5 @@ bool edge_stop(struct edge *edge, uint32_t *next_slot)
         else if (connection)
             connection_fault(edge, connection, EDGE_CLOSED_BY_BROKER, MQTT_SERVER_SHUTTING_DOWN);
     }
-    for (uint32_t page = 0; page < edge->slots.page_count; page++) {
-        if (edge->slots.pages[page].used != 0)
-            return false;
-    }
-    return true;
+    return edge->slots.count == 0;
 }

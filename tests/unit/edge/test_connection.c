@@ -108,6 +108,21 @@ TEST(the_keep_alive_passes_after_one_and_a_half_silent_periods)
     edge_rig_stop();
 }
 
+TEST(clients_that_share_a_timer_each_have_their_own_deadline)
+{
+    struct rig_client *clients[RIG_MAX_CLIENTS] = {start_with_client(2 * RIG_MAX_CLIENTS)};
+
+    for (unsigned i = 1; i < RIG_MAX_CLIENTS; i++)
+        clients[i] = edge_rig_connect((uint16_t)(2 * (RIG_MAX_CLIENTS - i)));
+    for (unsigned i = RIG_MAX_CLIENTS; i-- > 0;) {
+        edge_rig_wait_ms(2999);
+        assert_int_equal(clients[i]->fault, -1);
+        edge_rig_wait_ms(1);
+        assert_int_equal(clients[i]->fault, MQTT_KEEP_ALIVE_TIMEOUT);
+    }
+    edge_rig_stop();
+}
+
 TEST(a_client_without_credit_is_paused_and_its_keep_alive_suspended)
 {
     struct rig_client *client = start_with_client(10);
