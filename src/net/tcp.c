@@ -49,9 +49,9 @@ static uint16_t link_mss(const struct tcp *tcp, const struct tcp_connection *con
     return mss_for_mtu(connection, interface_mtu(&tcp->net->interface, &connection->flow.peer));
 }
 
-static uint16_t now_min(const struct tcp *tcp)
+static uint8_t now_min(const struct tcp *tcp)
 {
-    return (uint16_t)(tcp_now_s(tcp) / 60);
+    return (uint8_t)(tcp_now_s(tcp) / 60);
 }
 
 bool tcp_lower_mss(struct tcp *tcp, struct tcp_connection *connection, uint32_t mtu)
@@ -71,7 +71,7 @@ static void review_mss(const struct tcp *tcp, struct tcp_connection *connection)
 {
     uint16_t mss = link_mss(tcp, connection);
 
-    if (mss < connection->mss || (uint16_t)(now_min(tcp) - connection->mss_lowered_min) > MSS_RETRY_MIN)
+    if (mss < connection->mss || (uint8_t)(now_min(tcp) - connection->mss_lowered_min) > MSS_RETRY_MIN)
         connection->mss = mss;
 }
 
@@ -79,7 +79,7 @@ static void join_list(struct tcp *tcp, struct tcp_connection *connection, struct
 {
     link_remove(&connection->in_list);
     list_append(list, &connection->in_list);
-    connection->listed_s = tcp_now_s(tcp);
+    connection->listed_s = (uint16_t)tcp_now_s(tcp);
 }
 
 struct tcp_connection *tcp_create(struct tcp *tcp, const struct tcp_connection *initial)
@@ -107,6 +107,8 @@ static bool borrow_traffic(struct tcp *tcp, struct tcp_connection *connection)
 
     traffic->connection = connection;
     traffic->close_deadline = NEVER;
+    if (connection->timestamps)
+        traffic->timestamp_offset = tcp_timestamp_offset(&tcp->cookies.key, &connection->flow);
     traffic->send_next = connection->unacknowledged;
     traffic->limited_until = connection->unacknowledged;
     traffic->window_sequence = connection->receive_next;

@@ -38,16 +38,15 @@ struct tcp_connection {
     struct link in_list;         /* `closing`; or without traffic, `idle` or `ended` */
     struct tcp_traffic *traffic; /* or NULL */
     struct tcp_flow flow;
+    uint8_t mss_lowered_min; /* when the path last lowered `mss`; wraps */
     uint16_t peer_window;    /* as it was sent, before scaling */
     uint32_t unacknowledged; /* SND.UNA */
     uint32_t receive_next;   /* RCV.NXT */
     uint32_t receive_edge;   /* RCV.NXT + RCV.WND, which never moves back */
     uint32_t peer_timestamp; /* TS.Recent */
-    uint32_t timestamp_offset;
-    uint32_t listed_s;        /* when it joined that list */
-    uint16_t mss;             /* data in a full segment: less the timestamps, and as the path allows */
-    uint16_t mss_lowered_min; /* when the path last lowered it */
-    uint16_t rtt_ms : 15;     /* from the last traffic; 0 if unknown */
+    uint16_t listed_s;       /* when it joined that list; wraps */
+    uint16_t mss;            /* data in a full segment: less the timestamps, and as the path allows */
+    uint16_t rtt_ms : 15;    /* from the last traffic; 0 if unknown */
     uint16_t refuses_input : 1;
     struct tcp_terms terms;
     uint8_t phase : 2; /* enum tcp_phase */
@@ -59,7 +58,7 @@ struct tcp_connection {
     uint8_t reopening : 1; /* it has ended, and the numbers and terms are those of a new handshake */
 };
 
-_Static_assert(sizeof(struct tcp_connection) <= 96, "an idle connection has 400 bytes, for all layers together");
+_Static_assert(sizeof(struct tcp_connection) <= 88, "an idle connection has 400 bytes, for all layers together");
 
 enum tcp_recovery_mode {
     TCP_NOT_RECOVERING,
@@ -98,6 +97,7 @@ struct tcp_traffic {
     struct timer timer;
     struct instant last_busy;
     struct instant close_deadline;
+    uint32_t timestamp_offset;
 
     /* Sending. */
     struct send_queue queue;  /* starts at SND.UNA */
@@ -148,6 +148,15 @@ static inline uint32_t tcp_now_s(const struct tcp *tcp)
 static inline uint32_t tcp_timestamp(const struct tcp *tcp, uint32_t offset)
 {
     return (uint32_t)(tcp->env->now.us / US_PER_MS) + offset;
+}
+
+/* Its offset follows from the flow, so a connection at rest need not keep it. */
+static inline uint32_t tcp_own_timestamp(const struct tcp *tcp, const struct tcp_connection *connection)
+{
+    if (!connection->timestamps)
+        return 0;
+    return tcp_timestamp(tcp, connection->traffic ? connection->traffic->timestamp_offset
+                                                  : tcp_timestamp_offset(&tcp->cookies.key, &connection->flow));
 }
 
 static inline uint32_t tcp_peer_window(const struct tcp_connection *connection)

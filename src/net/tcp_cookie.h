@@ -22,7 +22,7 @@
 #define TCP_RECENT_SYNS     4096
 #define TCP_NO_SHIFT        15
 
-struct tcp_flow {
+struct PACKED tcp_flow {
     struct address peer;
     uint16_t peer_port;
     uint16_t local_port;

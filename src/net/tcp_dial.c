@@ -13,7 +13,6 @@ struct tcp_dial {
     struct dial *dial;
     struct tcp_flow flow;
     uint32_t sequence;
-    uint32_t timestamp_offset;
     unsigned sent_count;
     struct instant sent_at;
 };
@@ -58,7 +57,7 @@ static void send_syn(struct tcp *tcp, struct tcp_dial *attempt)
         .window_shift = TCP_WINDOW_SHIFT,
         .sack_permitted = true,
         .has_timestamps = true,
-        .timestamp = tcp_timestamp(tcp, attempt->timestamp_offset),
+        .timestamp = tcp_timestamp(tcp, tcp_timestamp_offset(&tcp->cookies.key, &attempt->flow)),
     };
 
     attempt->sent_count++;
@@ -83,7 +82,6 @@ bool tcp_dial(struct transport *transport, struct dial *dial)
     attempt->dial = dial;
     attempt->flow = flow;
     attempt->sequence = random_u32(tcp->env->random);
-    attempt->timestamp_offset = random_u32(tcp->env->random);
     dial->attempt = attempt;
     list_append(&tcp->dials, &attempt->link);
     send_syn(tcp, attempt);
@@ -124,7 +122,6 @@ static struct tcp_connection *establish(struct tcp *tcp, const struct tcp_dial *
         .receive_edge = answer->sequence + 1 + SYN_WINDOW,
         .timestamps = answer->has_timestamps,
         .peer_timestamp = answer->timestamp,
-        .timestamp_offset = attempt->timestamp_offset,
         .rtt_ms = attempt->sent_count == 1 ? (uint16_t)MIN(rtt_ms, (uint64_t)INT16_MAX) : 0, /* RFC 6298 3 */
     };
 

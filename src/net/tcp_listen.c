@@ -87,10 +87,8 @@ static struct tcp_connection *open_connection(struct tcp *tcp, const struct tcp_
     };
 
     if (segment->has_timestamps) {
-        uint32_t rtt_ms;
+        uint32_t rtt_ms = tcp_own_timestamp(tcp, &initial) - segment->timestamp_echo;
 
-        initial.timestamp_offset = tcp_timestamp_offset(&tcp->cookies.key, flow);
-        rtt_ms = tcp_timestamp(tcp, initial.timestamp_offset) - segment->timestamp_echo;
         initial.rtt_ms = rtt_ms < MAX_HANDSHAKE_RTT_MS ? (uint16_t)MAX(rtt_ms, 1u) : 0;
     }
     connection = tcp_create(tcp, &initial);

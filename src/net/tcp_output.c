@@ -66,7 +66,7 @@ static struct tcp_segment start_segment(struct tcp *tcp, struct tcp_connection *
         .flags = TCP_ACK,
         .window = offer_window(tcp, connection),
         .has_timestamps = connection->timestamps,
-        .timestamp = tcp_timestamp(tcp, connection->timestamp_offset),
+        .timestamp = tcp_own_timestamp(tcp, connection),
         .timestamp_echo = connection->peer_timestamp,
     };
 }

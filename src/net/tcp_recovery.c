@@ -40,7 +40,7 @@ static void take_rtt_sample(struct tcp_traffic *traffic, uint32_t rtt_us)
 static uint32_t echoed_rtt_us(const struct tcp *tcp, const struct tcp_connection *connection,
                               const struct tcp_segment *segment)
 {
-    uint32_t rtt_ms = tcp_timestamp(tcp, connection->timestamp_offset) - segment->timestamp_echo;
+    uint32_t rtt_ms = tcp_own_timestamp(tcp, connection) - segment->timestamp_echo;
 
     if (!connection->timestamps || !segment->has_timestamps || rtt_ms > MAX_RTT_US / US_PER_MS)
         return 0;
@@ -58,7 +58,7 @@ static void begin_recovery(struct tcp *tcp, struct tcp_connection *connection, e
     recovery->delivered = 0;
     recovery->sent = 0;
     recovery->can_undo = connection->timestamps && !recovery->probe_out;
-    recovery->began_timestamp = tcp_timestamp(tcp, connection->timestamp_offset);
+    recovery->began_timestamp = tcp_own_timestamp(tcp, connection);
     recovery->prior_threshold = traffic->cubic.threshold;
     recovery->probe_out = false;
     cubic_reduce(&traffic->cubic, connection->mss);

@@ -196,16 +196,21 @@ static struct tcp_connection *first_of(const struct list *list)
     return CONTAINER_OF(list_first(list), struct tcp_connection, in_list);
 }
 
-static struct instant list_deadline(const struct list *list, uint32_t timeout_s)
+static struct instant list_deadline(const struct tcp *tcp, const struct list *list, uint32_t timeout_s)
 {
-    return list_is_empty(list) ? NEVER : (struct instant){((uint64_t)first_of(list)->listed_s + timeout_s) * US_PER_S};
+    uint16_t waited_s;
+
+    if (list_is_empty(list))
+        return NEVER;
+    waited_s = (uint16_t)(tcp_now_s(tcp) - first_of(list)->listed_s);
+    return (struct instant){((uint64_t)tcp_now_s(tcp) - waited_s + timeout_s) * US_PER_S};
 }
 
 static bool expire_idle(struct tcp *tcp)
 {
     struct tcp_connection *connection;
 
-    if (!instant_reached(list_deadline(&tcp->idle, KEEP_ALIVE_S), tcp->env->now))
+    if (!instant_reached(list_deadline(tcp, &tcp->idle, KEEP_ALIVE_S), tcp->env->now))
         return false;
     connection = first_of(&tcp->idle);
     if (tcp_wake(tcp, connection)) {
@@ -219,7 +224,7 @@ static bool expire_idle(struct tcp *tcp)
 
 static struct instant ended_deadline(const struct tcp *tcp)
 {
-    return list_deadline(&tcp->ended, tcp->ended_count > tcp->ended_limit ? 0 : TIME_WAIT_S);
+    return list_deadline(tcp, &tcp->ended, tcp->ended_count > tcp->ended_limit ? 0 : TIME_WAIT_S);
 }
 
 static bool expire_ended(struct tcp *tcp)
@@ -257,7 +262,7 @@ struct instant tcp_deadline(const struct tcp *tcp)
 {
     struct instant deadline = instant_earlier(timer_wheel_next(&tcp->timers), ack_deadline(tcp));
 
-    deadline = instant_earlier(deadline, list_deadline(&tcp->idle, KEEP_ALIVE_S));
+    deadline = instant_earlier(deadline, list_deadline(tcp, &tcp->idle, KEEP_ALIVE_S));
     deadline = instant_earlier(deadline, ended_deadline(tcp));
     deadline = instant_earlier(deadline, tcp_dials_deadline(tcp));
     if (tcp->closing_count > tcp->closing_limit)
