@@ -1,5 +1,7 @@
 #include "broker/aliases.h"
 
+#include "broker/keys.h"
+
 #define DIRECTIONS 2
 #define PROBES     4
 
@@ -12,9 +14,31 @@ struct name {
 };
 
 struct aliases {
+    struct table_link link;
+    const struct client *owner;
     size_t limit;
     struct name *names[][DIRECTIONS];
 };
+
+static uint32_t hash_aliases(const struct table *all __attribute__((unused)), const struct table_link *link)
+{
+    return address_hash(CONTAINER_OF(link, struct aliases, link)->owner);
+}
+
+void aliases_init(struct table *all, struct heap *heap)
+{
+    table_init(all, heap, hash_aliases);
+    all->load = TABLE_FAST;
+}
+
+struct aliases *aliases_of(const struct table *all, const struct client *owner)
+{
+    for (struct table_link *link = table_chain(all, address_hash(owner)); link; link = link->next) {
+        if (CONTAINER_OF(link, struct aliases, link)->owner == owner)
+            return CONTAINER_OF(link, struct aliases, link);
+    }
+    return NULL;
+}
 
 struct bytes aliases_get(const struct aliases *aliases, enum alias_direction direction, uint16_t alias)
 {
@@ -23,30 +47,35 @@ struct bytes aliases_get(const struct aliases *aliases, enum alias_direction dir
     return name ? BYTES(name->text, name->size) : NO_BYTES;
 }
 
-bool aliases_set(struct aliases **aliases, struct heap *heap, uint16_t limit, enum alias_direction direction,
+bool aliases_set(struct table *all, const struct client *owner, uint16_t limit, enum alias_direction direction,
                  uint16_t alias, struct bytes topic)
 {
-    size_t table_size = *aliases ? 0 : sizeof **aliases + limit * sizeof(*aliases)->names[0];
+    struct heap *heap = all->heap;
+    struct aliases *aliases = aliases_of(all, owner);
+    size_t table_size = aliases ? 0 : sizeof *aliases + limit * sizeof aliases->names[0];
     struct name *name;
 
-    if (bytes_equal(aliases_get(*aliases, direction, alias), topic))
+    if (bytes_equal(aliases_get(aliases, direction, alias), topic))
         return true;
     if ((direction == ALIAS_OUTGOING || topic.size > ORDINARY_TOPIC_BYTES) &&
         !heap_can_spare(heap, table_size + topic.size))
         return false;
-    if (!*aliases)
-        *aliases = heap_alloc_zeroed(heap, table_size);
-    if (!*aliases)
-        return false;
-    (*aliases)->limit = limit;
+    if (!aliases) {
+        aliases = heap_alloc_zeroed(heap, table_size);
+        if (!aliases)
+            return false;
+        aliases->owner = owner;
+        aliases->limit = limit;
+        table_insert(all, &aliases->link, address_hash(owner));
+    }
 
     name = heap_alloc(heap, sizeof *name + topic.size);
     if (!name)
         return false;
     name->size = (uint16_t)topic.size;
     bytes_copy(name->text, topic);
-    heap_free(heap, (*aliases)->names[alias - 1][direction]);
-    (*aliases)->names[alias - 1][direction] = name;
+    heap_free(heap, aliases->names[alias - 1][direction]);
+    aliases->names[alias - 1][direction] = name;
     return true;
 }
 
@@ -64,11 +93,16 @@ uint16_t aliases_choose(const struct aliases *aliases, const struct hash_key *ke
     return 0;
 }
 
-void aliases_free(struct aliases *aliases, struct heap *heap)
+void aliases_free(struct table *all, const struct client *owner)
 {
-    for (size_t i = 0; aliases && i < aliases->limit; i++) {
-        heap_free(heap, aliases->names[i][ALIAS_INCOMING]);
-        heap_free(heap, aliases->names[i][ALIAS_OUTGOING]);
+    struct aliases *aliases = aliases_of(all, owner);
+
+    if (!aliases)
+        return;
+    for (size_t i = 0; i < aliases->limit; i++) {
+        heap_free(all->heap, aliases->names[i][ALIAS_INCOMING]);
+        heap_free(all->heap, aliases->names[i][ALIAS_OUTGOING]);
     }
-    heap_free(heap, aliases);
+    table_remove(all, &aliases->link, address_hash(owner));
+    heap_free(all->heap, aliases);
 }

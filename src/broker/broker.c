@@ -1,3 +1,4 @@
+#include "broker/aliases.h"
 #include "broker/deposit.h"
 #include "broker/input.h"
 #include "broker/outbox.h"
@@ -26,6 +27,7 @@ struct broker *broker_create(struct env *env, const struct config *config, struc
     list_init(&broker->runnable);
     timer_wheel_init(&broker->client_timers, env->now);
     timer_wheel_init(&broker->delivery_timers, env->now);
+    aliases_init(&broker->aliases, broker->heap);
     sessions_init(broker);
 
     broker->subscriptions = subscriptions_create(env->heap, &broker->key, config->limits.topic_levels);

@@ -115,7 +115,7 @@ void client_destroy(struct broker *broker, struct client *client)
     unlist(broker, client);
     free_activity(broker, client);
     output_set_sent_bytes(broker, client, 0);
-    aliases_free(client->aliases, broker->heap);
+    aliases_free(&broker->aliases, client);
     if (client->accepted) {
         client->session->client = NULL;
     } else {

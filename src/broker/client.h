@@ -41,7 +41,6 @@ struct client {
         struct session *session; /* once accepted */
     };
     struct activity *activity;
-    struct aliases *aliases;
     uint32_t slot;
     uint32_t sent_bytes;  /* for which the edge has given no credit */
     uint32_t taken_bytes; /* for which we have given none */

@@ -11,22 +11,32 @@
 
 struct device {
     struct table_link link;
-    int64_t first_seen_s;
-    int64_t last_seen_s; /* as it was last written, or 0 */
-    uint32_t hash;
+    uint32_t first_seen_s;
+    uint32_t last_seen_s; /* as it was last written, or 0 */
     uint8_t realm;
     uint8_t name_size;
     uint8_t name[];
 };
 
-static uint32_t hash_device(const struct table *table __attribute__((unused)), const struct table_link *link)
+/* Until the year 2106. */
+static uint32_t short_time(int64_t unix_time_s)
 {
-    return CONTAINER_OF(link, struct device, link)->hash;
+    return (uint32_t)MIN(MAX(unix_time_s, (int64_t)0), (int64_t)UINT32_MAX);
+}
+
+static uint32_t hash_device(const struct table *table, const struct table_link *link)
+{
+    const struct device *device = CONTAINER_OF(link, struct device, link);
+
+    return key_hash(&CONTAINER_OF(table, struct journal, devices)->device_key, device->realm,
+                    BYTES(device->name, device->name_size));
 }
 
 void devices_init(struct broker *broker)
 {
     table_init(&broker->journal->devices, broker->heap, hash_device);
+    broker->journal->devices.load = TABLE_SMALL;
+    broker->journal->device_key = broker->key;
 }
 
 void devices_clear(struct broker *broker)
@@ -39,7 +49,7 @@ void devices_clear(struct broker *broker)
 
 static struct device *find(struct broker *broker, enum realm realm, struct bytes name)
 {
-    uint32_t hash = key_hash(&broker->key, realm, name);
+    uint32_t hash = key_hash(&broker->journal->device_key, realm, name);
 
     for (struct table_link *link = table_chain(&broker->journal->devices, hash); link; link = link->next) {
         struct device *device = CONTAINER_OF(link, struct device, link);
@@ -72,7 +82,7 @@ bool devices_find(struct broker *broker, enum realm realm, struct bytes name, st
 
 uint32_t devices_chain_count(const struct broker *broker)
 {
-    return broker->journal->devices.mask + 1;
+    return broker->journal->devices.chain_count;
 }
 
 size_t devices_visit_chain(const struct broker *broker, uint32_t chain,
@@ -95,19 +105,20 @@ static bool has_room(const struct broker *broker)
 
 static struct device *add(struct broker *broker, enum realm realm, struct bytes name, int64_t first_seen_s)
 {
-    struct device *device = heap_alloc(broker->heap, sizeof *device + name.size);
+    struct table *devices = &broker->journal->devices;
+    size_t size = MAX(offsetof(struct device, name) + name.size, sizeof(struct device));
+    struct device *device = heap_alloc(broker->heap, size);
 
     if (!device)
         return NULL;
     *device = (struct device){
-        .first_seen_s = first_seen_s,
-        .hash = key_hash(&broker->key, realm, name),
+        .first_seen_s = short_time(first_seen_s),
         .realm = realm,
         .name_size = (uint8_t)name.size,
     };
     bytes_copy(device->name, name);
-    table_insert(&broker->journal->devices, &device->link, device->hash);
-    broker->journal->device_bytes += sizeof *device + name.size;
+    table_insert(devices, &device->link, hash_device(devices, &device->link));
+    broker->journal->device_bytes += size;
     return device;
 }
 
@@ -125,7 +136,7 @@ static void write_sighting(struct broker *broker, struct device *device)
     if (!change)
         return;
     journal_add(broker, change);
-    device->last_seen_s = broker->env->unix_time_s;
+    device->last_seen_s = short_time(broker->env->unix_time_s);
 }
 
 void devices_note_seen(struct broker *broker, const struct session *session)
@@ -151,6 +162,6 @@ bool devices_restore(struct broker *broker, enum realm realm, struct bytes name,
         return true;
     device = add(broker, realm, name, first_seen_s);
     if (device)
-        device->last_seen_s = last_seen_s;
+        device->last_seen_s = short_time(last_seen_s);
     return device != NULL;
 }

@@ -89,6 +89,7 @@ struct journal {
 
     struct restore *restore; /* NULL once all is loaded */
     struct table devices;
+    struct hash_key device_key;
     size_t device_bytes;
 };
 

@@ -11,6 +11,12 @@ static inline uint32_t key_hash(const struct hash_key *key, uint64_t scope, stru
     return (uint32_t)hash_bytes(&scoped, name);
 }
 
+/* A peer cannot choose addresses, so mixing their bits is enough (Fibonacci hashing). */
+static inline uint32_t address_hash(const void *address)
+{
+    return (uint32_t)((uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
 /* Two identities are the same if this and their names are. */
 static inline uint8_t identity_namespace(const struct identity *identity)
 {

@@ -163,13 +163,14 @@ void output_acknowledge(struct broker *broker, struct client *client, enum mqtt_
 
 static void choose_alias(struct broker *broker, const struct client *client, struct outgoing *outgoing)
 {
+    const struct aliases *aliases = aliases_of(&broker->aliases, client);
     struct outgoing aliased = *outgoing;
     struct mqtt_envelope *envelope = &aliased.envelope;
 
-    envelope->alias = aliases_choose(client->aliases, &broker->key, client->alias_maximum, outgoing->content->topic);
+    envelope->alias = aliases_choose(aliases, &broker->key, client->alias_maximum, outgoing->content->topic);
     if (envelope->alias == 0)
         return;
-    envelope->omit_topic = aliases_get(client->aliases, ALIAS_OUTGOING, envelope->alias).size > 0;
+    envelope->omit_topic = aliases_get(aliases, ALIAS_OUTGOING, envelope->alias).size > 0;
     aliased.sizes = mqtt_measure_publish(aliased.content, envelope);
     if (aliased.sizes.packet <= client->max_packet_bytes)
         *outgoing = aliased;
@@ -209,8 +210,8 @@ static bool send_publish(struct broker *broker, struct client *client, const str
 
     /* If the alias cannot be remembered, the topic is spelled out again next time. */
     if (envelope->alias > 0 && !envelope->omit_topic)
-        (void)aliases_set(&client->aliases, broker->heap, (uint16_t)broker->config->limits.topic_aliases,
-                          ALIAS_OUTGOING, envelope->alias, outgoing->content->topic);
+        (void)aliases_set(&broker->aliases, client, (uint16_t)broker->config->limits.topic_aliases, ALIAS_OUTGOING,
+                          envelope->alias, outgoing->content->topic);
     return true;
 }
 

@@ -20,11 +20,11 @@ static enum step resolve_alias(struct broker *broker, struct client *client, str
     if (alias > limit) /* MQTT-3.3.2-9 */
         return client_close(broker, client, MQTT_TOPIC_ALIAS_INVALID, "above limits.topic_aliases");
     if (publish->topic.size > 0) {
-        if (!aliases_set(&client->aliases, broker->heap, limit, ALIAS_INCOMING, alias, publish->topic))
+        if (!aliases_set(&broker->aliases, client, limit, ALIAS_INCOMING, alias, publish->topic))
             return client_close(broker, client, MQTT_SERVER_BUSY, "no memory for a topic alias");
         return STEP_DONE;
     }
-    publish->topic = aliases_get(client->aliases, ALIAS_INCOMING, alias);
+    publish->topic = aliases_get(aliases_of(&broker->aliases, client), ALIAS_INCOMING, alias);
     if (publish->topic.size == 0)
         return client_close(broker, client, MQTT_PROTOCOL_ERROR, "a topic alias that was never set");
     return STEP_DONE;

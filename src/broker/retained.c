@@ -78,6 +78,7 @@ struct retained *retained_create(struct env *env, const struct hash_key *key)
     store->env = env;
     store->key = *key;
     table_init(&store->nodes, env->heap, hash_node);
+    store->nodes.load = TABLE_FAST;
     table_init(&store->owners, env->heap, hash_owner);
     timer_wheel_init(&store->expiries, env->now);
     list_init(&store->root.children);

@@ -91,19 +91,17 @@ static void review_session(struct broker *broker, struct session *session)
         review_acl(broker, session);
 }
 
-/* An operator's command may delete sessions between two steps. A table that shrinks moves them to earlier chains. */
+/* An operator's command may delete sessions between two steps, which the cursor survives. */
 void rights_review_some(struct broker *broker)
 {
     struct review *review = &broker->review;
 
-    if (review->mask != broker->sessions.mask)
-        review->next_chain = 0;
-    review->mask = broker->sessions.mask;
-    for (broker->effort = 0; review->next_chain <= review->mask && !broker_is_spent(broker); review->next_chain++) {
-        for (struct table_link *link = table_chain(&broker->sessions, review->next_chain); link; link = link->next) {
+    for (broker->effort = 0; review->is_under_way && !broker_is_spent(broker);) {
+        for (struct table_link *link = table_chain(&broker->sessions, review->cursor); link; link = link->next) {
             review_session(broker, CONTAINER_OF(link, struct session, link));
             broker->effort++;
         }
+        review->cursor = table_next_cursor(&broker->sessions, review->cursor);
+        review->is_under_way = review->cursor != 0;
     }
-    review->is_under_way = review->next_chain <= review->mask;
 }

@@ -29,6 +29,7 @@ static uint32_t hash_session(const struct table *table, const struct table_link 
 void sessions_init(struct broker *broker)
 {
     table_init(&broker->sessions, broker->heap, hash_session);
+    broker->sessions.load = TABLE_SMALL;
     timer_wheel_init(&broker->session_timers, broker->env->now);
 }
 
@@ -51,7 +52,9 @@ struct session *session_find(struct broker *broker, const struct acl_client *who
 struct session *session_create(struct broker *broker, const struct acl_client *who, enum session_keeping keeping)
 {
     struct bytes name = who->identity.name;
-    size_t size = MAX(offsetof(struct session, names) + name.size + who->client_id.size, sizeof(struct session));
+    bool id_is_name = bytes_equal(who->client_id, name);
+    struct bytes id = id_is_name ? NO_BYTES : who->client_id;
+    size_t size = MAX(offsetof(struct session, names) + name.size + id.size, sizeof(struct session));
     size_t offset = keeping == SESSION_UNSTORED ? 0 : sizeof(struct ledger);
     uint8_t *block = heap_alloc_zeroed(broker->heap, offset + size);
     struct session *session;
@@ -64,10 +67,11 @@ struct session *session_create(struct broker *broker, const struct acl_client *w
     session->acl_selection = who->selection;
     session->client_id_size = (uint16_t)who->client_id.size;
     session->name_size = (uint8_t)name.size;
+    session->id_is_name = id_is_name;
     session->realm = who->identity.realm;
     session->role = who->identity.role;
     bytes_copy(session->names, name);
-    bytes_copy(session->names + name.size, who->client_id);
+    bytes_copy(session->names + name.size, id);
     table_insert(&broker->sessions, &session->link, session_hash(broker, who));
     return session;
 }

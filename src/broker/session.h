@@ -32,10 +32,11 @@ struct session {
     uint16_t last_packet_id;
     uint16_t client_id_size;
     uint8_t name_size;
-    uint8_t realm : 4;
+    uint8_t realm : 3;
     uint8_t role : 3;
+    bool id_is_name : 1;
     bool has_ledger : 1; /* in front of it; see ledger.h */
-    uint8_t names[];     /* the identity's, then the client id */
+    uint8_t names[];     /* the identity's, then the client id unless it is the same */
 };
 
 /* What the store keeps of a session. */
@@ -55,7 +56,7 @@ static inline struct acl_client session_who(const struct session *session)
 {
     return (struct acl_client){
         .identity = {session->realm, session->role, BYTES(session->names, session->name_size)},
-        .client_id = BYTES(session->names + session->name_size, session->client_id_size),
+        .client_id = BYTES(session->names + (session->id_is_name ? 0 : session->name_size), session->client_id_size),
         .selection = session->acl_selection,
     };
 }

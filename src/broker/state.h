@@ -50,8 +50,7 @@ struct owed_close {
 struct review {
     bool is_under_way;
     bool covers_acl;
-    uint32_t mask; /* of the table of sessions, when it was last looked at */
-    uint32_t next_chain;
+    uint32_t cursor; /* in the table of sessions */
     uint64_t closed;
 };
 
@@ -75,6 +74,7 @@ struct broker {
     struct desk *desk;       /* may be NULL */
     struct desk_seat desk_seats[DESK_SEATS];
 
+    struct table aliases;
     struct table sessions;
     struct table_link *discarded_sessions; /* still being freed */
     uint64_t resumptions;                  /* how often a session has come back */

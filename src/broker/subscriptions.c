@@ -94,6 +94,7 @@ struct subscriptions *subscriptions_create(struct heap *heap, const struct hash_
     if (!index)
         return NULL;
     table_init(&index->nodes, heap, hash_node);
+    index->nodes.load = TABLE_FAST;
     index->key = *key;
     index->frames = heap_alloc(heap, (max_levels + 1) * sizeof *index->frames);
     if (index->frames)
@@ -250,12 +251,6 @@ static struct filter_node *reach(struct subscriptions *index, const struct mqtt_
     return node;
 }
 
-/* A peer cannot choose addresses, so mixing their bits is enough (Fibonacci hashing). */
-static uint32_t hash_address(const struct filter_node *node)
-{
-    return (uint32_t)((uintptr_t)node * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
-
 static struct subscription *subscription_of(const struct table_link *link)
 {
     return CONTAINER_OF(link, struct subscription, in_set);
@@ -263,7 +258,7 @@ static struct subscription *subscription_of(const struct table_link *link)
 
 static uint32_t hash_subscription(const struct table *table __attribute__((unused)), const struct table_link *link)
 {
-    return hash_address(subscription_of(link)->node);
+    return address_hash(subscription_of(link)->node);
 }
 
 /* Without memory, the chain just grows longer. */
@@ -297,7 +292,7 @@ static void put_in_set(struct subscription_set *set, struct heap *heap, struct s
         change_to_table(set, heap);
     set->count++;
     if (set->has_table) {
-        table_insert(set->table, &subscription->in_set, hash_address(subscription->node));
+        table_insert(set->table, &subscription->in_set, address_hash(subscription->node));
     } else {
         subscription->in_set.next = set->chain;
         set->chain = &subscription->in_set;
@@ -311,7 +306,7 @@ static void take_from_set(struct subscription_set *set, struct subscription *sub
 
     set->count--;
     if (set->has_table) {
-        table_remove(set->table, &subscription->in_set, hash_address(subscription->node));
+        table_remove(set->table, &subscription->in_set, address_hash(subscription->node));
         if (set->count <= CHAIN_MAX / 2)
             change_to_chain(set);
         return;
@@ -326,7 +321,7 @@ struct subscription *subscriptions_find(struct subscriptions *index, const struc
                                         const struct mqtt_filter *filter)
 {
     struct filter_node *node = reach(index, filter, false);
-    struct table_link *link = set->has_table ? table_chain(set->table, hash_address(node)) : set->chain;
+    struct table_link *link = set->has_table ? table_chain(set->table, address_hash(node)) : set->chain;
 
     while (link && subscription_of(link)->node != node)
         link = link->next;
@@ -340,9 +335,10 @@ struct subscription *subscriptions_next(const struct subscription_set *set, cons
     if (!set->has_table) {
         link = after ? link : set->chain;
     } else {
-        uint32_t chain = after ? (hash_address(after->node) & set->table->mask) + 1 : 0;
+        uint32_t hash = after ? address_hash(after->node) : 0;
+        uint32_t chain = after ? (hash & table_mask_for(set->table, hash)) + 1 : 0;
 
-        for (; !link && chain <= set->table->mask; chain++)
+        for (; !link && chain < set->table->chain_count; chain++)
             link = table_chain(set->table, chain);
     }
     return link ? subscription_of(link) : NULL;

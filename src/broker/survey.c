@@ -50,11 +50,9 @@ struct session *survey_next_session(const struct session *session)
     return session_of(session->link.next);
 }
 
-/* Counting from the top bit down visits the two halves of a bucket that splits one after the other. So whatever size
- * the table has next, the buckets before the cursor hold only what has been visited. */
 uint32_t survey_next_cursor(const struct broker *broker, uint32_t cursor)
 {
-    return __builtin_bitreverse32(__builtin_bitreverse32(cursor | ~broker->sessions.mask) + 1);
+    return table_next_cursor(&broker->sessions, cursor);
 }
 
 struct session_view survey_session(const struct session *session)

@@ -10,11 +10,15 @@ static struct heap *const heap = &fake.heap.heap;
 struct member {
     struct table_link link;
     uint32_t key;
+    unsigned visits;
 };
+
+static unsigned hashes_asked;
 
 static uint32_t hash_of(const struct table *table, const struct table_link *link)
 {
     (void)table;
+    hashes_asked++;
     return CONTAINER_OF(link, struct member, link)->key;
 }
 
@@ -39,14 +43,77 @@ TEST(a_table_grows_and_shrinks_and_survives_a_failed_resize)
         members[i].key = fake_env_pick(&fake, UINT32_MAX);
         table_insert(&table, &members[i].link, members[i].key);
     }
-    assert_in_range(table.mask + 1, ARRAY_SIZE(members) / 2, ARRAY_SIZE(members));
+    assert_in_range(table.chain_count, ARRAY_SIZE(members) / 2, ARRAY_SIZE(members));
 
     for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
         assert_true(table_has(&table, &members[i]));
         table_remove(&table, &members[i].link, members[i].key);
         assert_false(table_has(&table, &members[i]));
-        assert_true(table.mask < 4 * table.count + 32);
+        assert_true(table.chain_count <= 2 * table.count + 16);
     }
+    assert_int_equal(fake.heap.blocks, 0);
+}
+
+TEST(no_change_of_a_table_rehashes_more_than_a_few_members)
+{
+    static struct member members[40000];
+    struct table table;
+
+    fake_env_init(&fake, 1);
+    table_init(&table, heap, hash_of);
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(members); i++) {
+        struct member *member = &members[i % ARRAY_SIZE(members)];
+
+        hashes_asked = 0;
+        fake.heap.fail_in = fake_env_pick(&fake, 4);
+        if (i < ARRAY_SIZE(members)) {
+            member->key = fake_env_pick(&fake, UINT32_MAX);
+            table_insert(&table, &member->link, member->key);
+        } else {
+            table_remove(&table, &member->link, member->key);
+        }
+        require(hashes_asked <= 40);
+    }
+    assert_int_equal(fake.heap.blocks, 0);
+}
+
+/* The first members stay. Between steps the others come, or if they were all there, go. */
+static void walk_while_changing(bool grows)
+{
+    enum {
+        STAYING = 300,
+        ALL = 6000,
+        AT_ONCE = 17
+    };
+    static struct member members[ALL];
+    size_t count = grows ? STAYING : ALL;
+    struct table table;
+    uint32_t cursor = 0;
+
+    table_init(&table, heap, hash_of);
+    for (size_t i = 0; i < ALL; i++)
+        members[i] = (struct member){.key = fake_env_pick(&fake, UINT32_MAX)};
+    for (size_t i = 0; i < count; i++)
+        table_insert(&table, &members[i].link, members[i].key);
+    do {
+        for (struct table_link *link = table_chain(&table, cursor); link; link = link->next)
+            CONTAINER_OF(link, struct member, link)->visits++;
+        cursor = table_next_cursor(&table, cursor);
+        for (size_t i = 0; i < AT_ONCE && grows && count < ALL; i++, count++)
+            table_insert(&table, &members[count].link, members[count].key);
+        for (size_t i = 0; i < AT_ONCE && !grows && count > STAYING; i++, count--)
+            table_remove(&table, &members[count - 1].link, members[count - 1].key);
+    } while (cursor != 0);
+    for (size_t i = 0; i < STAYING; i++)
+        require(grows ? members[i].visits == 1 : members[i].visits >= 1);
+    table_take_all(&table);
+}
+
+TEST(a_walk_over_a_table_that_changes_misses_no_member)
+{
+    fake_env_init(&fake, 1);
+    for (int i = 0; i < 20; i++)
+        walk_while_changing(i % 2);
     assert_int_equal(fake.heap.blocks, 0);
 }
 

@@ -5,10 +5,10 @@
 #include "base/text.h"
 #include "tests/unit/broker/stage.h"
 
-/* As a heap with 16-byte size classes would see it, on average. */
+/* As a heap with 8-byte size classes would see it, on average. */
 static size_t rounded_size(void)
 {
-    return stage.fake.heap.used + 8 * stage.fake.heap.blocks;
+    return stage.fake.heap.used + 4 * stage.fake.heap.blocks;
 }
 
 TEST(an_idle_connection_is_small)
@@ -27,13 +27,38 @@ TEST(an_idle_connection_is_small)
         snprintf(who, sizeof who, "d c sensor-%06u", i);
         stage_send(stage_open(who), "10[`MQTT` 04 02 003c `%016u`]", i);
     }
-    assert_in_range((rounded_size() - before) / CLIENTS, 0, 170);
+    assert_in_range((rounded_size() - before) / CLIENTS, 0, 152);
     for (unsigned i = 0; i < CLIENTS; i++)
         stage_send(stage.peers[i], "82[0001 `devices/sensor-%06u/in` 01]", i);
     assert_int_equal(stage_stats()->subscriptions, CLIENTS);
-    assert_in_range((rounded_size() - before) / CLIENTS, 0, 300);
+    assert_in_range((rounded_size() - before) / CLIENTS, 0, 280);
     stage_send(stage_connect(4, "p", false), "30[`devices/sensor-000007/in`]");
     stage_stop_empty();
+}
+
+TEST(the_registry_keeps_little_for_a_device)
+{
+    enum {
+        CLIENTS = 1000
+    };
+    size_t before;
+
+    stage_start_durable();
+    stage.fake.heap.heap.capacity = 64 * MIB;
+    stage_settle();
+    before = rounded_size();
+    for (unsigned i = 0; i < CLIENTS; i++) {
+        char who[32];
+        struct peer *peer;
+
+        snprintf(who, sizeof who, "d c sensor-%09u", i);
+        peer = stage_open(who);
+        stage_send(peer, "10[`MQTT` 04 02 003c `%016u`]", i);
+        stage_drop(peer);
+    }
+    stage_advance_ms(5000);
+    assert_in_range((rounded_size() - before) / CLIENTS, 16, 42);
+    stage_stop();
 }
 
 TEST(qos_0_to_ready_subscribers_allocates_only_the_channels_batches)
