@@ -74,7 +74,7 @@ def run_guest(folder: Path, arguments: argparse.Namespace) -> str:
 
     def measure(column: int, row: Row) -> Sample:
         if row == guests.BOOT_ROW or row in guests.IDLE_ROWS:
-            with guests.booted(images[column], folder) as guest:
+            with guests.booted(images[column], folder, has_disk=row == guests.DISK_ROW) as guest:
                 return Sample(guest.boot_ms) if row == guests.BOOT_ROW else guest.measure_idle(row)
         if column not in running:
             running[column] = stack.enter_context(guests.booted(images[column], folder))

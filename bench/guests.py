@@ -23,11 +23,14 @@ QEMU_MAC = "52:54:00:12:34:56"
 NETWORK = f'[network]\nmode = "static"\naddress = "{BROKER}/24"\ngateway = "{NEARBY}"\n'
 
 BOOT_ROW = Row("boot", "From QEMU's start to the first CONNACK", "", unit="ms")
+DISK_ROW = Row("registered", "The same with a disk, and so a registry", "idle --clients 20000", unit="B")
 IDLE_ROWS = (
     Row("idle", "Memory per idle connection", "idle --clients 20000", unit="B"),
-    Row("subscribed", "The same with one subscription", "idle --clients 2000 --subscription", unit="B"),
+    DISK_ROW,
+    Row("subscribed", "With one subscription, and no disk", "idle --clients 2000 --subscription", unit="B"),
 )
 LINUX_IDLE_CONNECTIONS = 500  # it is slow to take them, and they are large enough to show
+SETTLE_S = 15  # for connections to come to rest, and for $SYS to say so
 WARM_UP = "idle --clients 300"
 
 MEMORY_TOPIC = "$SYS/broker/heap/current"
@@ -80,6 +83,7 @@ class Guest:
         """All that the guest has allocated, but for a constant."""
         if self.image.is_linux:
             return -self.linux_free_bytes()
+        time.sleep(SETTLE_S)
         folder = self.target.folder
         value = subprocess.run([*self.target.prefix, "mosquitto_sub", "-h", BROKER, "-p", str(TLS_PORT),
                                 "--cafile", folder / "ca.pem", "--cert", folder / "operator.pem",
@@ -121,8 +125,20 @@ class Guest:
 
 
 @contextlib.contextmanager
-def booted(image: Image, folder: Path) -> Iterator[Guest]:
+def empty_disk(folder: Path) -> Iterator[list[str]]:
+    """QEMU's options for it."""
+    path = folder / "bench.disk"
+    subprocess.run([BUILD / "keelmq", "disk", "create", path, "--size", "256M"], check=True, stdout=subprocess.DEVNULL)
+    try:
+        yield ["-drive", f"file={path},format=raw,if=none,id=disk", "-device", "virtio-blk-pci,drive=disk"]
+    finally:
+        path.unlink()
+
+
+@contextlib.contextmanager
+def booted(image: Image, folder: Path, has_disk: bool = False) -> Iterator[Guest]:
     with contextlib.ExitStack() as stack:
+        command = [*image.command(), *(stack.enter_context(empty_disk(folder)) if has_disk else [])]
         site = stack.enter_context(Site(f"{NEARBY}/24"))
         site.ip(f"neighbour add {BROKER} lladdr {QEMU_MAC} dev {BRIDGE}")  # ARP would ask again only after a second
         knocker = stack.enter_context(subprocess.Popen(
@@ -134,7 +150,7 @@ def booted(image: Image, folder: Path) -> Iterator[Guest]:
         console = folder / f"bench-console-{site.pid}.log"
         stack.callback(console.unlink)
         started_at = time.monotonic()
-        qemu = stack.enter_context(subprocess.Popen([*site.prefix, *image.command()], stdin=subprocess.PIPE, bufsize=0,
+        qemu = stack.enter_context(subprocess.Popen([*site.prefix, *command], stdin=subprocess.PIPE, bufsize=0,
                                                     stdout=stack.enter_context(console.open("w"))))
         stack.callback(qemu.kill)
         answered_at = knocker.stdout.readline()

@@ -23,6 +23,11 @@ IN_MEMORY_SOURCES := $(call sources,bench/in_memory) kernel/memory/pages.c kerne
 build/in_memory: $(call objects,host,$(IN_MEMORY_SOURCES)) build/host/libkeelmq.a
 	$(call link_host,host)
 
+test-unit: build/memory_budget.passed
+
+build/memory_budget.passed: build/in_memory
+	$< budget && touch $@
+
 # GOODPUT_ARGS='--arch x86_64' measures a guest.
 bench-goodput: build/keelmq $(KERNELS) build/packages/test ## measure TCP goodput over a lossy link, beside Linux's
 	$(PYTHON) -m bench.goodput $(GOODPUT_ARGS)

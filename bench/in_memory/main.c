@@ -1,5 +1,6 @@
 /* The portable path in memory, stage by stage. It prints tables in Markdown; docs/performance.md has the method. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "bench/in_memory/stand.h"
 #include "crypto/primitives.h"
@@ -21,6 +22,12 @@
 #define HANDSHAKES      192
 
 #define HANDSHAKES_AT_ONCE 16 /* as `keelmq bench` makes them */
+
+#define ARRIVAL_US         100                        /* between grafted connections, as if they made handshakes */
+#define TIME_WAIT_US       (UINT64_C(300) * US_PER_S) /* by then TCP has forgotten them */
+#define BUDGET_CONNECTIONS 50000
+#define IDLE_BUDGET        400
+#define SUBSCRIBED_BUDGET  512
 
 static double median(const double values[ROUNDS])
 {
@@ -54,17 +61,36 @@ static void write_publish(struct writer *out, uint32_t topic_number, size_t payl
     ASSERT(!out->failed);
 }
 
+/* Each proves its secrets with a PINGREQ. */
+static void graft_devices(struct stand *stand, uint32_t first, uint32_t end)
+{
+    static const uint8_t ping[] = {MQTT_PINGREQ << 4, 0};
+
+    stand->received_bytes = 0;
+    for (uint32_t i = first; i < end; i++) {
+        stand_graft_tls(stand, i);
+        stand_write(stand, i, BYTES(ping, sizeof ping));
+    }
+    stand_settle(stand);
+    ASSERT(stand->received_bytes == (end - first) * sizeof ping);
+}
+
 /* With TLS, each has its own certificate. One that subscribes takes the topic of its number. */
 static void connect_devices(struct stand *stand, uint32_t first, uint32_t end, bool subscribes)
 {
-    for (uint32_t i = first; i < end; i++) {
+    for (uint32_t i = first, settled = first; i < end; i++) {
         if (stand->stage == STAGE_TLS)
             stand_issue(stand, i);
         stand_connect(stand, i);
         if (subscribes)
             subscribe(stand, i, i);
-        if (i % AT_ONCE == 0 || i + 1 == end) /* the first goes alone, while the router is looked for */
-            stand_settle(stand);
+        if (i % AT_ONCE != 0 && i + 1 < end) /* the first goes alone, while the router is looked for */
+            continue;
+        stand_settle(stand);
+        if (stand->grafts)
+            graft_devices(stand, settled, i + 1);
+        settled = i + 1;
+        stand->env.now.us += stand->grafts ? AT_ONCE * ARRIVAL_US : 0;
     }
     for (uint32_t i = first; i < end; i++)
         ASSERT(buffer_size(&stand->devices[i].unsent) == 0);
@@ -220,27 +246,34 @@ static size_t largest_block_mib(struct heap *heap)
     return 0;
 }
 
-static void print_idle_row(const char *title, enum stage stage, uint32_t count, bool subscribes)
+/* Returns the bytes for each connection. With STAGE_PLAIN, TLS is grafted on. */
+static double print_idle_row(const char *title, enum stage stage, uint32_t count, bool subscribes)
 {
     struct stand *stand = stand_open(stage, count);
     uint32_t warm_up = count / WARM_UP_SHARE;
     size_t largest_mib = largest_block_mib(stand->env.heap);
     size_t warm_bytes;
     size_t full_bytes;
+    size_t left_bytes;
+    double each_bytes;
 
+    stand->grafts = stage == STAGE_PLAIN;
     connect_devices(stand, 0, warm_up, subscribes);
     warm_bytes = stand_used_bytes(stand);
     connect_devices(stand, warm_up, count, subscribes);
     full_bytes = stand_used_bytes(stand);
+    each_bytes = (double)(full_bytes - warm_bytes) / (count - warm_up);
     for (uint32_t i = 0; i < count; i++) {
         stand_reset(stand, i);
         if ((i + 1) % AT_ONCE == 0 || i + 1 == count)
             stand_settle(stand);
     }
-    printf("| %s | %.0f B | %.1f MiB | %.1f MiB | %zu of %zu MiB |\n", title,
-           (double)(full_bytes - warm_bytes) / (count - warm_up), (double)full_bytes / MIB,
-           (double)stand_used_bytes(stand) / MIB, largest_block_mib(stand->env.heap), largest_mib);
+    stand->env.now.us += TIME_WAIT_US;
+    left_bytes = stand_used_bytes(stand);
+    printf("| %s | %.0f B | %.1f MiB | %.1f MiB | %zu of %zu MiB |\n", title, each_bytes, (double)full_bytes / MIB,
+           (double)left_bytes / MIB, largest_block_mib(stand->env.heap), largest_mib);
     stand_close(stand);
+    return each_bytes;
 }
 
 static void print_idle_header(void)
@@ -254,13 +287,25 @@ static void print_idle(void)
     print_idle_header();
     print_idle_row("10,000 with mutual TLS", STAGE_TLS, TLS_CONNECTIONS, false);
     print_idle_row("10,000 with mutual TLS and a subscription", STAGE_TLS, TLS_CONNECTIONS, true);
-    print_idle_row("1,000,000 without TLS", STAGE_PLAIN, MILLION, false);
+    print_idle_row("1,000,000 with synthesised TLS secrets", STAGE_PLAIN, MILLION, false);
 }
 
 static void print_million(void)
 {
     print_idle_header();
     print_idle_row("1,000,000 with mutual TLS", STAGE_TLS, MILLION, false);
+}
+
+/* For `make test`. */
+static void check_budget(void)
+{
+    print_idle_header();
+    if (print_idle_row("50,000 with synthesised TLS secrets", STAGE_PLAIN, BUDGET_CONNECTIONS, false) > IDLE_BUDGET ||
+        print_idle_row("The same with a subscription", STAGE_PLAIN, BUDGET_CONNECTIONS, true) > SUBSCRIBED_BUDGET) {
+        fprintf(stderr, "An idle connection may take %d B, or %d B with a subscription. See docs/performance.md.\n",
+                IDLE_BUDGET, SUBSCRIBED_BUDGET);
+        exit(1);
+    }
 }
 
 enum visitor {
@@ -349,10 +394,10 @@ static void print_handshakes(void)
 static const struct table {
     const char *name;
     void (*print)(void);
-    bool is_long;
+    bool must_be_named;
 } tables[] = {
     {"stages", print_stages, false}, {"growth", print_growth, false},  {"handshakes", print_handshakes, false},
-    {"idle", print_idle, false},     {"million", print_million, true},
+    {"idle", print_idle, false},     {"million", print_million, true}, {"budget", check_budget, true},
 };
 
 int main(int count, char **words)
@@ -364,15 +409,15 @@ int main(int count, char **words)
 
         while (strcmp(tables[index].name, words[i]) != 0) {
             if (++index == ARRAY_SIZE(tables)) {
-                fprintf(stderr, "Usage: in_memory [stages] [growth] [handshakes] [idle] [million]\n"
-                                "The last makes a million TLS handshakes, and runs only when it is named.\n");
+                fprintf(stderr, "Usage: in_memory [stages] [growth] [handshakes] [idle] [million] [budget]\n"
+                                "The last two run only when named: a million TLS handshakes, and a test of sizes.\n");
                 return 2;
             }
         }
         is_named[index] = true;
     }
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-        if (count > 1 ? is_named[i] : !tables[i].is_long) {
+        if (count > 1 ? is_named[i] : !tables[i].must_be_named) {
             tables[i].print();
             printf("\n");
             fflush(stdout);

@@ -15,6 +15,8 @@
 #define RAM_BYTES      (1024 * MIB)
 #define QUEUE_BYTES    (64 * MIB)
 #define TURN_US        20
+#define REST_STEPS     20
+#define REST_STEP_US   (100 * US_PER_MS)
 #define KEEP_ALIVE_S   7200
 #define ISSUED_AT_ONCE 1000 /* certificates, before their memory is freed */
 #define NAME_SIZE      16
@@ -58,7 +60,8 @@ static void *library_malloc(size_t size, const char *file, int line)
 {
     (void)file;
     (void)line;
-    return host.is_brokers_turn ? heap_alloc(&host.slabs.heap, MAX(size, (size_t)1)) : malloc(size);
+    return host.is_brokers_turn ? heap_alloc(&host.slabs.heap, ALIGN_UP(MAX(size, (size_t)1), HEAP_ALIGNMENT))
+                                : malloc(size);
 }
 
 static bool is_brokers(const void *block)
@@ -88,12 +91,13 @@ static void *library_realloc(void *block, size_t size, const char *file, int lin
 
 static void start_host(void)
 {
-    void *ram = mmap(NULL, RAM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    void *ram = mmap(NULL, RAM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uint8_t seed[DRBG_SEED_SIZE];
 
     ASSERT(ram != MAP_FAILED);
     ASSERT(CRYPTO_set_mem_functions(library_malloc, library_realloc, library_free));
     host.ram = ram;
+    madvise(ram, RAM_BYTES, MADV_HUGEPAGE); /* as the kernel maps its memory */
     pages_add(ram, RAM_BYTES / PAGE_SIZE);
     slab_heap_init(&host.slabs, 1);
     system_init(&host.system, NULL);
@@ -105,6 +109,10 @@ static void start_host(void)
 
 size_t stand_used_bytes(struct stand *stand)
 {
+    for (int i = 0; i < REST_STEPS; i++) {
+        stand->env.now.us += REST_STEP_US;
+        stand_settle(stand);
+    }
     slab_heap_trim(&host.slabs);
     return stand->env.heap->capacity - stand->env.heap->available(stand->env.heap);
 }
@@ -324,7 +332,7 @@ void stand_take_stream(struct stand *stand, struct device *device, struct bytes 
     struct tls_record record;
     enum tls_progress progress;
 
-    if (stand->stage == STAGE_PLAIN) {
+    if (stand->stage == STAGE_PLAIN && !device->records) {
         stand->received_bytes += bytes.size;
         return;
     }
@@ -375,7 +383,7 @@ void stand_dial(struct stand *stand, uint32_t number)
 
 void stand_greet(struct stand *stand, uint32_t number)
 {
-    char name[NAME_SIZE + 1];
+    char name[2 * NAME_SIZE] = {0};
     struct mqtt_connect connect = {.version = MQTT_VERSION_5,
                                    .clean_start = true,
                                    .keep_alive_s = KEEP_ALIVE_S,
@@ -385,6 +393,11 @@ void stand_greet(struct stand *stand, uint32_t number)
 
     ASSERT(stand->stage != STAGE_TLS || stand->devices[number].records);
     write_name(name, number);
+    name[0] = 'B';       /* a client id that is the certificate's name would take no room */
+    if (stand->grafts) { /* its name is shorter than a certificate's, and its client id makes up for that */
+        connect.client_id.size += NAME_SIZE - strlen("anonymous");
+        memset(name + NAME_SIZE, '-', NAME_SIZE);
+    }
     mqtt_write_connect(&packet, &connect);
     stand_write(stand, number, writer_bytes(&packet));
 }

@@ -72,6 +72,7 @@ struct stand {
     struct tls_ticket *ticket; /* the latest, if `resumes` */
     bool resumes;
     bool devices_wait; /* for the broker to be idle, and so leave it the CPU's caches as if they were elsewhere */
+    bool grafts;       /* for STAGE_PLAIN; see stand_graft_tls */
 };
 
 uint64_t stand_cpu_ns(void);
@@ -80,6 +81,7 @@ uint64_t stand_cpu_ns(void);
 struct stand *stand_open(enum stage stage, uint32_t device_count);
 void stand_close(struct stand *stand);
 
+/* After two seconds of rest, in which connections give back what they have borrowed for their traffic. */
 size_t stand_used_bytes(struct stand *stand);
 
 /* With TLS: makes the certificate that devices present from now on. */
@@ -96,6 +98,10 @@ void stand_reset(struct stand *stand, uint32_t number);
 
 /* Runs the broker and the devices until neither has more to do. */
 void stand_settle(struct stand *stand);
+
+/* graft.c: has a connected device of STAGE_PLAIN speak TLS 1.3 from now on, with random secrets. Devices must have
+ * connected in the order of their numbers. */
+void stand_graft_tls(struct stand *stand, uint32_t number);
 
 /* wire.c: the device's end of Ethernet, IPv4 and TCP. */
 
