@@ -132,7 +132,9 @@ static void merge_last_chain(struct table *table)
 
 void table_insert(struct table *table, struct table_link *link, uint32_t hash)
 {
-    for (int i = 0; i < STEPS_AT_ONCE && table->count >= table->load * table->chain_count; i++) {
+    while (table->count > 1 && table->chain_count < MIN_CHAINS && split_chain(table))
+        ; /* the first array has room for them all */
+    for (int i = 0; i < STEPS_AT_ONCE && table->count > table->load * table->chain_count; i++) {
         if (!split_chain(table))
             break;
     }

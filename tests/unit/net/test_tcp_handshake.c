@@ -342,7 +342,7 @@ TEST(ended_connections_are_bounded)
         script_connect();
         RUN(IN(RST, 0, 0, 0));
     }
-    assert_in_range(rig.fake.heap.blocks, 8192, 8200);
+    assert_in_range(rig.fake.heap.blocks, 8192, 8208); /* the table has a page for each 1,024 */
     RUN(WAIT_MS(66000));
     assert_in_range(rig.fake.heap.blocks, 1, 2);
     rig_stop();
@@ -361,7 +361,7 @@ TEST(an_idle_connection_costs_about_a_hundred_bytes_and_flows_spread_over_the_co
         RUN(IN(ACK, 0, 20, 0), WRITE(4), OUT(ACK, 0, 4, 20), IN(ACK, 20, 0, 4));
     }
     RUN(WAIT_MS(1001));
-    assert_in_range((rig.fake.heap.used - used) / count, 96, 104);
+    assert_in_range((rig.fake.heap.used - used) / count, 88, 96);
     for (unsigned i = 0; i < rig.core_count; i++)
         assert_in_range(net_counters(rig.cores[i].net)->connections_opened, count / 5, count / 3);
     rig_stop();
