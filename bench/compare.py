@@ -13,9 +13,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import guests, peers, results, rows
+from . import guests, peers, results, rows, sizes
 from .results import Results
 from .rig import BROKER, BUILD
 from .rows import Row, Sample
@@ -28,13 +29,27 @@ IN_MEMORY = BUILD / "in_memory"
 VIEWS = ("native", "guest", "memory")
 ROUNDS = 3
 NATIVE_ROWS = (*rows.MESSAGE_ROWS, *rows.LATENCY_ROWS, *rows.HANDSHAKE_ROWS, rows.IDLE_ROW)
-GUEST_ROWS = (*rows.MESSAGE_ROWS, *rows.HANDSHAKE_ROWS, guests.BOOT_ROW, *guests.IDLE_ROWS)
+TIMED_GUEST_ROWS = (*rows.MESSAGE_ROWS, *rows.HANDSHAKE_ROWS)
+GUEST_ROWS = (guests.BOOT_ROW, *TIMED_GUEST_ROWS, *guests.IDLE_ROWS)
 SECONDS = 1
-NATIVE_CONNECTIONS_PER_S, GUEST_CONNECTIONS_PER_S = 400, 100
+NATIVE_CONNECTIONS_PER_S, GUEST_CONNECTIONS_PER_S = 300, 60
+GUEST_WINDOW = 64  # an emulated Mosquitto takes many seconds to drain a hundred full ones
+IDLE_GUESTS_AT_ONCE = 2
+LOWEST_PRIORITY = 19  # on Linux it holds for one thread, and what that starts
+
+# Returns a view's text, once what it left running has ended.
+Finish = Callable[[], str]
 
 
 def chosen(all_rows: Iterable[Row], arguments: argparse.Namespace) -> list[Row]:
     return [row for row in all_rows if not arguments.rows or row.name in arguments.rows]
+
+
+def attempt(measure: Callable[[int, Row], Sample], column: int, row: Row) -> Sample:
+    try:
+        return measure(column, row)
+    except rows.FAILURES as failure:
+        return Sample(None, notes=[rows.summary_of(failure)])
 
 
 def take_turns(table: Results, row: Row, rounds: int, measure: Callable[[int, Row], Sample]) -> None:
@@ -42,11 +57,11 @@ def take_turns(table: Results, row: Row, rounds: int, measure: Callable[[int, Ro
     for turn in range(rounds):
         for step in range(len(table.names)):
             column = (turn + step) % len(table.names)
-            table.add(row, column, measure(column, row))
+            table.add(row, column, attempt(measure, column, row))
     print(table.line(row), flush=True)
 
 
-def run_native(folder: Path, arguments: argparse.Namespace) -> str:
+def run_native(folder: Path, arguments: argparse.Namespace) -> Finish:
     paths = [BUILD / "keelmq", *([] if arguments.no_mosquitto else [MOSQUITTO])]
     brokers = [*(peers.parse_peer(str(path)) for path in paths), *arguments.peer]
     table = Results("Broker CPU for each delivery, unless it says otherwise", [broker.name for broker in brokers])
@@ -54,40 +69,66 @@ def run_native(folder: Path, arguments: argparse.Namespace) -> str:
 
     def measure(column: int, row: Row) -> Sample:
         with brokers[column].running(folder) as target:
-            return rows.measure(target, row, seconds, seconds * NATIVE_CONNECTIONS_PER_S)
+            return rows.measure(target, row, rows.Length(seconds, seconds * NATIVE_CONNECTIONS_PER_S))
 
     print(table.header(), flush=True)
     for row in chosen(NATIVE_ROWS, arguments):
         take_turns(table, row, arguments.rounds, measure)
     if is_in_full(arguments):
         CHART.write_text(results.chart(table, [*rows.MESSAGE_ROWS, *rows.HANDSHAKE_ROWS]))
-    return f"![The table below as bars]({CHART.name})\n\n{table.table()}"
+    return lambda: f"![The table below as bars]({CHART.name})\n\n{table.table()}"
 
 
-def run_guest(folder: Path, arguments: argparse.Namespace) -> str:
+def time_guests(table: Results, images: list[guests.Image], folder: Path, arguments: argparse.Namespace) -> None:
+    """A guest serves all the rows, unless one fails."""
+    seconds = arguments.seconds or SECONDS
+    length = rows.Length(seconds, seconds * GUEST_CONNECTIONS_PER_S, GUEST_WINDOW)
+    running: dict[int, guests.Guest] = {}
+
+    def measure(column: int, row: Row) -> Sample:
+        guest = running.pop(column, None) or stack.enter_context(guests.booted(images[column], folder))
+        sample = rows.measure(guest.target, row, length)
+        if sample.value is not None:
+            running[column] = guest
+        return sample
+
+    with contextlib.ExitStack() as stack:
+        for row in chosen(TIMED_GUEST_ROWS, arguments):
+            take_turns(table, row, arguments.rounds, measure)
+
+
+def run_guest(folder: Path, arguments: argparse.Namespace) -> Finish:
+    """Idle connections take minutes to make and are not timed, so that goes on beside the rows that count CPU."""
     images = [guests.our_image(folder, "KeelMQ", BUILD / f"kernel-{guests.ARCH}"),
               *(guests.our_image(folder, kernel.name, kernel) for kernel in arguments.kernel),
               *([] if arguments.no_mosquitto else [guests.linux_image(folder, MOSQUITTO)])]
     table = Results("QEMU's CPU for each delivery, unless it says otherwise", [image.name for image in images])
-    seconds = arguments.seconds or SECONDS
-    running: dict[int, guests.Guest] = {}
+    checks = [name for name in sizes.CHECKS if not arguments.rows or name in arguments.rows]
+    other_sizes = sizes.table(images[0], folder, checks, arguments.rounds) if checks else ""
+    aside = ThreadPoolExecutor(IDLE_GUESTS_AT_ONCE, initializer=os.nice, initargs=(LOWEST_PRIORITY,))
 
-    def measure(column: int, row: Row) -> Sample:
-        if row == guests.BOOT_ROW or row in guests.IDLE_ROWS:
-            with guests.booted(images[column], folder, has_disk=row == guests.DISK_ROW) as guest:
-                return Sample(guest.boot_ms) if row == guests.BOOT_ROW else guest.measure_idle(row)
-        if column not in running:
-            running[column] = stack.enter_context(guests.booted(images[column], folder))
-        return rows.measure(running[column].target, row, seconds, seconds * GUEST_CONNECTIONS_PER_S)
+    def measure_afresh(column: int, row: Row) -> Sample:
+        with guests.booted(images[column], folder, has_disk=row == guests.DISK_ROW) as guest:
+            return Sample(guest.boot_ms) if row == guests.BOOT_ROW else guest.measure_idle(row)
 
     print(table.header(), flush=True)
-    with contextlib.ExitStack() as stack:
-        for row in chosen(GUEST_ROWS, arguments):
-            take_turns(table, row, 1 if row in guests.IDLE_ROWS else arguments.rounds, measure)
-    return f"{'With KVM' if guests.has_kvm() else 'Emulated, so only the ratios count'}.\n\n{table.table()}"
+    for row in chosen([guests.BOOT_ROW], arguments):
+        take_turns(table, row, arguments.rounds, measure_afresh)
+    idle_rows = chosen(guests.IDLE_ROWS, arguments)
+    jobs = {(column, row): aside.submit(attempt, measure_afresh, column, row)
+            for row in idle_rows for column in range(len(images))}
+    time_guests(table, images, folder, arguments)
+
+    def finish() -> str:
+        for row in idle_rows:
+            take_turns(table, row, 1, lambda column, _: jobs[column, row].result())
+        manner = "with KVM" if guests.has_kvm() else "emulated, so only the ratios count"
+        return f"On {guests.ARCH}, {manner}.\n\n{table.table()}\n\n{other_sizes}".strip()
+
+    return finish
 
 
-def run_memory(_: Path, arguments: argparse.Namespace) -> str:
+def run_memory(_: Path, arguments: argparse.Namespace) -> Finish:
     lines = []
     with subprocess.Popen([*peers.pinned(rows.BROKER_CORE), IN_MEMORY, *(arguments.rows or [])], stdout=subprocess.PIPE,
                           text=True) as program:
@@ -96,7 +137,7 @@ def run_memory(_: Path, arguments: argparse.Namespace) -> str:
             lines.append(line)
     if program.returncode != 0:
         raise OSError(f"{IN_MEMORY.name} ended with status {program.returncode}")
-    return "".join(lines).strip()
+    return lambda: "".join(lines).strip()
 
 
 def is_in_full(arguments: argparse.Namespace) -> bool:
@@ -110,7 +151,9 @@ def describe_machine() -> str:
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = list(dict.fromkeys(row.name for row in (*NATIVE_ROWS, *GUEST_ROWS)))
+    native_names = [row.name for row in NATIVE_ROWS]
+    guest_names = [*(row.name for row in GUEST_ROWS), *sizes.CHECKS]
+    names = list(dict.fromkeys([*native_names, *guest_names]))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--view", choices=VIEWS, help="only this one")
     parser.add_argument("--rows", nargs="+", metavar="ROW",
@@ -123,7 +166,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=ROUNDS, help="of which the median is taken")
     arguments = parser.parse_args()
 
-    known = [row.name for row in (NATIVE_ROWS if arguments.view == "native" else GUEST_ROWS)]
+    known = native_names if arguments.view == "native" else guest_names
     if arguments.rows and not arguments.view:
         parser.error("--rows needs a --view")
     if arguments.view != "memory" and not set(arguments.rows or []) <= set(known):
@@ -146,20 +189,45 @@ def prepare_folder(folder: Path, source: Path | None) -> None:
                        stdout=subprocess.DEVNULL)
 
 
+def run_views(folder: Path, arguments: argparse.Namespace) -> list[str]:
+    """Returns those that failed. Each of the others is written as soon as it is whole."""
+    machine = describe_machine()
+    failed = []
+
+    def start(view: str, run: Callable[[Path, argparse.Namespace], Finish]) -> Finish | None:
+        if arguments.view not in (None, view):
+            return None
+        print(f"\n{view}:\n", flush=True)
+        try:
+            return run(folder, arguments)
+        except rows.FAILURES as failure:
+            failed.append(f"the {view} view failed: {rows.summary_of(failure)}")
+            return None
+
+    def write(view: str, finish: Finish | None) -> None:
+        if finish and (text := finish()) and is_in_full(arguments):
+            results.replace_section(PAGE, view, f"{machine}\n\n{text}")
+
+    write("native", start("native", run_native))
+    finish_guest = start("guest", run_guest)
+    write("memory", start("memory", run_memory))
+    write("guest", finish_guest)
+    return failed
+
+
 def main() -> None:
     arguments = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the brokers are stopped
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    machine = describe_machine()
     with tempfile.TemporaryDirectory() as temporary:
         prepare_folder(Path(temporary), arguments.dir)
-        for view, run in zip(VIEWS, (run_native, run_guest, run_memory)):
-            if arguments.view in (None, view):
-                print(f"\n{view}:\n")
-                text = run(Path(temporary), arguments)
-                if is_in_full(arguments):
-                    results.replace_section(PAGE, view, f"{machine}\n\n{text}")
+        try:
+            failed = run_views(Path(temporary), arguments)
+        finally:
+            guests.stop_all()
+    if failed:
+        raise OSError("; ".join(failed))
 
 
 if __name__ == "__main__":

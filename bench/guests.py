@@ -6,6 +6,8 @@ import platform
 import re
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,17 +25,28 @@ QEMU_MAC = "52:54:00:12:34:56"
 NETWORK = f'[network]\nmode = "static"\naddress = "{BROKER}/24"\ngateway = "{NEARBY}"\n'
 
 BOOT_ROW = Row("boot", "From QEMU's start to the first CONNACK", "", unit="ms")
-DISK_ROW = Row("registered", "The same with a disk, and so a registry", "idle --clients 20000", unit="B")
+DISK_ROW = Row("registered", "The same with a disk, and so a registry", "idle --clients 5000", unit="B")
 IDLE_ROWS = (
     Row("idle", "Memory per idle connection", "idle --clients 20000", unit="B"),
     DISK_ROW,
     Row("subscribed", "With one subscription, and no disk", "idle --clients 2000 --subscription", unit="B"),
 )
-LINUX_IDLE_CONNECTIONS = 500  # it is slow to take them, and they are large enough to show
+LINUX_IDLE_CONNECTIONS = 300  # it is slow to take them, and they are large enough to show
 SETTLE_S = 15  # for connections to come to rest, and for $SYS to say so
 WARM_UP = "idle --clients 300"
+HOLD_S = 3600
 
 MEMORY_TOPIC = "$SYS/broker/heap/current"
+
+# Those of all threads, so that an interrupt ends them too.
+running_qemus: list[subprocess.Popen[bytes]] = []
+stopping = threading.Event()
+
+
+def stop_all() -> None:
+    stopping.set()
+    for qemu in running_qemus:
+        qemu.kill()
 
 
 def has_kvm() -> bool:
@@ -48,13 +61,16 @@ class Image:
     kernel: Path
     initrd: Path
     is_linux: bool = False
+    cpus: int = 1  # each with a queue of the network device
+    memory_mib: int = 256
 
     def command(self) -> list[str]:
-        words = qemu_command(ARCH, 1, self.kernel, self.initrd)
+        words = qemu_command(ARCH, self.cpus, self.kernel, self.initrd, self.cpus, ",rss=on" if self.cpus > 1 else "")
+        words[words.index("-m") + 1] = str(self.memory_mib)
         if has_kvm():
             words[words.index("-accel") + 1], words[words.index("-cpu") + 1] = "kvm", "host"
         console = "ttyS0" if ARCH == "x86_64" else "ttyAMA0"
-        return [*words, *(["-append", f"console={console} quiet panic=-1"] if self.is_linux else [])]
+        return [*words, *(["-append", f"console={console} quiet panic=-1 no_timer_check"] if self.is_linux else [])]
 
 
 def our_image(folder: Path, name: str, kernel: Path) -> Image:
@@ -84,12 +100,15 @@ class Guest:
         if self.image.is_linux:
             return -self.linux_free_bytes()
         time.sleep(SETTLE_S)
+        return self.read_figures(MEMORY_TOPIC, 1)[0]
+
+    def read_figures(self, topics: str, count: int) -> list[int]:
         folder = self.target.folder
-        value = subprocess.run([*self.target.prefix, "mosquitto_sub", "-h", BROKER, "-p", str(TLS_PORT),
+        lines = subprocess.run([*self.target.prefix, "mosquitto_sub", "-h", BROKER, "-p", str(TLS_PORT),
                                 "--cafile", folder / "ca.pem", "--cert", folder / "operator.pem",
-                                "--key", folder / "operator.key", "-t", MEMORY_TOPIC, "-C", "1", "-W", "60"],
+                                "--key", folder / "operator.key", "-t", topics, "-C", str(count), "-W", "60"],
                                check=True, stdout=subprocess.PIPE).stdout
-        return int(value)
+        return [int(line) for line in lines.split()]
 
     def linux_free_bytes(self) -> int:
         assert self.qemu.stdin
@@ -104,7 +123,7 @@ class Guest:
 
     @contextlib.contextmanager
     def holding(self, words: str) -> Iterator[None]:
-        with subprocess.Popen(self.target.bench_command(f"{words} --seconds {RUN_TIMEOUT_S}"),
+        with subprocess.Popen(self.target.bench_command(f"{words} --seconds {HOLD_S} --timeout 60"),
                               stdout=subprocess.PIPE) as holder:
             try:
                 if not holder.stdout or not holder.stdout.readline():
@@ -127,19 +146,18 @@ class Guest:
 @contextlib.contextmanager
 def empty_disk(folder: Path) -> Iterator[list[str]]:
     """QEMU's options for it."""
-    path = folder / "bench.disk"
-    subprocess.run([BUILD / "keelmq", "disk", "create", path, "--size", "256M"], check=True, stdout=subprocess.DEVNULL)
-    try:
+    with tempfile.TemporaryDirectory(dir=folder) as own_folder:
+        path = Path(own_folder, "bench.disk")
+        subprocess.run([BUILD / "keelmq", "disk", "create", path, "--size", "256M"], check=True,
+                       stdout=subprocess.DEVNULL)
         yield ["-drive", f"file={path},format=raw,if=none,id=disk", "-device", "virtio-blk-pci,drive=disk"]
-    finally:
-        path.unlink()
 
 
 @contextlib.contextmanager
 def booted(image: Image, folder: Path, has_disk: bool = False) -> Iterator[Guest]:
     with contextlib.ExitStack() as stack:
         command = [*image.command(), *(stack.enter_context(empty_disk(folder)) if has_disk else [])]
-        site = stack.enter_context(Site(f"{NEARBY}/24"))
+        site = stack.enter_context(Site(f"{NEARBY}/24", queues=image.cpus))
         site.ip(f"neighbour add {BROKER} lladdr {QEMU_MAC} dev {BRIDGE}")  # ARP would ask again only after a second
         knocker = stack.enter_context(subprocess.Popen(
             [*site.prefix, sys.executable, "-m", "bench.first_connack", str(PLAIN_PORT)], stdout=subprocess.PIPE))
@@ -153,6 +171,9 @@ def booted(image: Image, folder: Path, has_disk: bool = False) -> Iterator[Guest
         qemu = stack.enter_context(subprocess.Popen([*site.prefix, *command], stdin=subprocess.PIPE, bufsize=0,
                                                     stdout=stack.enter_context(console.open("w"))))
         stack.callback(qemu.kill)
+        running_qemus.append(qemu)
+        if stopping.is_set():
+            raise OSError("interrupted")
         answered_at = knocker.stdout.readline()
         if not answered_at:
             raise OSError(f"{image.name} did not start:\n{console.read_text(errors='replace')}")

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,17 +12,20 @@ from pathlib import Path
 from .rig import BUILD
 
 WINDOW = 512
-RUN_TIMEOUT_S = 900
+RUN_TIMEOUT_S = 180
 
 # The broker has the last core that we may use, and the generator the first.
 GENERATOR_CORE, BROKER_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 
 FAULTS = ("lost", "reordered", "duplicated", "damaged")
 
+# What costs a run its figure, and does not end the others.
+FAILURES = (OSError, ValueError, subprocess.SubprocessError)
+
 
 @dataclass(frozen=True)
 class Row:
-    """Less is better, in every row. `{seconds}` and `{connections}` in the words say how long a run is."""
+    """Less is better, in every row. The words are completed with the fields of a Length."""
 
     name: str
     title: str
@@ -34,8 +38,15 @@ class Row:
         return "--plain" in self.words
 
 
+@dataclass(frozen=True)
+class Length:
+    seconds: int = 0
+    connections: int = 0
+    window: int = WINDOW
+
+
 def messages(name: str, title: str, words: str, key: str = "broker_cpu_us") -> Row:
-    return Row(name, title, f"{words} --window {WINDOW} --seconds {{seconds}}", key)
+    return Row(name, title, f"{words} --window {{window}} --seconds {{seconds}}", key)
 
 
 MESSAGE_ROWS = (
@@ -52,11 +63,9 @@ LATENCY_ROWS = (
     messages("paced", "1 pair at 10,000 a second", "latency --rate 10000"),
     messages("p99", "p99 latency at 10,000 a second", "latency --rate 10000", "p99_us"),
 )
-HANDSHAKE_ROWS = (
-    Row("full", "Full connection", "handshakes --count {connections}"),
-    Row("resumed", "Resumed connection", "handshakes --count {connections} --resume"),
-)
-IDLE_ROW = Row("idle", "Memory per idle connection", "idle --clients 2500 --seconds 0", "broker_bytes", "B")
+FULL_ROW = Row("full", "Full connection", "handshakes --count {connections}")
+HANDSHAKE_ROWS = (FULL_ROW, Row("resumed", "Resumed connection", "handshakes --count {connections} --resume"))
+IDLE_ROW = Row("idle", "Memory per idle connection", "idle --clients 1500 --seconds 0", "broker_bytes", "B")
 
 
 @dataclass
@@ -85,11 +94,22 @@ class Target:
                 "--host", self.host, "--port", str(port), *(["--pid", str(self.pid)] if self.pid else [])]
 
 
-def measure(target: Target, row: Row, seconds: int, connections: int) -> Sample:
-    command = target.bench_command(row.words.format(seconds=seconds, connections=connections))
+def summary_of(failure: Exception) -> str:
+    """For a cell of a table. The whole of it goes to standard error."""
+    print(f"bench: {failure}", file=sys.stderr)
+    if isinstance(failure, subprocess.SubprocessError):
+        return "timed out" if isinstance(failure, subprocess.TimeoutExpired) else "a command failed"
+    return str(failure).partition("\n")[0].rstrip(":")
+
+
+def measure(target: Target, row: Row, length: Length) -> Sample:
+    command = target.bench_command(row.words.format_map(vars(length)))
     result = subprocess.run(command, capture_output=True, text=True, timeout=RUN_TIMEOUT_S)
     if not result.stdout:
-        return Sample(None, notes=[re.sub(r"^keelmq: (\S+:\d+ )?|\.$", "", result.stderr.partition("\n")[0])])
+        reason = re.sub(r"^keelmq: (\S+:\d+ )?|\.$", "", result.stderr.partition("\n")[0])
+        if "--resume" in row.words and "gave up with the alert" in reason:
+            reason = f"cannot resume with mutual TLS: {reason.partition(': ')[2]}"
+        return Sample(None, notes=[reason])
 
     figures = json.loads(result.stdout)
     sample = Sample(figures.get(row.key), notes=[f"{figures[key]:,} {key}" for key in FAULTS if figures.get(key)])
