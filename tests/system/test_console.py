@@ -121,6 +121,23 @@ def test_sys_is_retained_for_operators_and_hidden_from_wildcards(broker):
     assert everything.messages_before(b"end") == []
 
 
+@pytest.mark.targets(SERVE)
+def test_neither_a_grant_nor_an_alias_is_a_way_round(start):
+    broker = start('[access]\naccept_any_filter = true\n'
+                   '[[acl]]\nwho = "cert:service"\npublish = ["#", "$SYS/#"]\nsubscribe = ["#", "$SYS/#"]')
+    service = broker.connect().subscribe("$SYS/#", "$SYS/console/out", "end")
+    for topic in (REQUEST, ""):
+        assert service.try_publish(topic, b"1 log level debug", topic_alias=1) == Reason.NOT_AUTHORIZED
+
+    operator = Operator(broker)
+    for topic, retain, error in ((REQUEST, True, "not_live"), ("", True, "not_live"), ("", False, None)):
+        operator.client.publish(topic, b"1 log level", qos=0, topic_alias=1, retain=retain)
+        assert operator.result().get("error") == error
+    assert operator.run("log level")["level"] == "info"
+    operator.client.publish("end", b"end")
+    assert service.messages_before(b"end") == []
+
+
 def test_client_shows_its_subscriptions_queue_and_round_trip(broker, operator):
     device = broker.connect("device-1", client_id=HOSTILE, keep_alive_s=600, receive_maximum=1)
     device.subscribe("devices/device-1/+/in", "$share/g/devices/device-1/#", qos=1)
