@@ -122,7 +122,8 @@ static void deliver(struct request *request)
     }
     admin->commands_done++;
     if (request->changes)
-        log_info(admin->env->log, "admin: cert:%.*s ran %s", BYTES_ARG(request->operator_name), request->command->name);
+        log_info(admin->env->log, "admin: cert:%.*s ran %.*s", BYTES_ARG(request->operator_name),
+                 BYTES_ARG(request->line));
     else
         audit_record(request, "ok", "");
     request_free(request);

@@ -155,6 +155,7 @@ def test_client_shows_its_subscriptions_queue_and_round_trip(broker, operator):
     assert operator.run("kick cert:device-1")["closed"] == 1
     assert device.until_closed()[-1].reason == ADMINISTRATIVE_ACTION
     broker.wait_for(re.escape('client "a"\\\\x1b[2J\\x0a\\xe2\\x80\\xae": closed'))
+    broker.wait_for("admin: cert:operator ran kick cert:device-1$")
 
 
 def fail_handshake(broker, context):
