@@ -1,6 +1,7 @@
 #include "broker/input.h"
 
 #include "broker/burst.h"
+#include "broker/foresight.h"
 #include "broker/outbox.h"
 #include "broker/output.h"
 #include "broker/packets.h"
@@ -101,6 +102,7 @@ static enum step take_or_hold(struct broker *broker, struct client *client, cons
 
 void input_take(struct broker *broker, struct client *client, struct bytes packets)
 {
+    size_t unforeseen_size = packets.size;
     struct mqtt_header header;
 
     if (client->ended)
@@ -115,6 +117,8 @@ void input_take(struct broker *broker, struct client *client, struct bytes packe
             client_close(broker, client, MQTT_MALFORMED_PACKET, "in a fixed header");
             return;
         }
+        if (packets.size <= unforeseen_size)
+            unforeseen_size = packets.size - foresee_packets(broker, packets);
         broker->stats.packets_received++;
         step = take_or_hold(broker, client, &header, bytes_first(packets, header.packet_size));
         if (step == STEP_STOP)

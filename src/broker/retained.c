@@ -147,10 +147,9 @@ static void discharge_owner(struct retained *store, struct owner *owner)
     heap_free(store->env->heap, owner);
 }
 
-static struct topic_node *find_child(struct retained *store, const struct topic_node *parent, struct bytes level)
+static struct topic_node *find_hashed(struct retained *store, const struct topic_node *parent, struct bytes level,
+                                      uint32_t hash)
 {
-    uint32_t hash = hash_level(store, parent, level);
-
     for (struct table_link *link = table_chain(&store->nodes, hash); link; link = link->next) {
         struct topic_node *node = CONTAINER_OF(link, struct topic_node, link);
 
@@ -158,6 +157,40 @@ static struct topic_node *find_child(struct retained *store, const struct topic_
             return node;
     }
     return NULL;
+}
+
+static struct topic_node *find_child(struct retained *store, const struct topic_node *parent, struct bytes level)
+{
+    return find_hashed(store, parent, level, hash_level(store, parent, level));
+}
+
+/* All descend together, a level at a time. One that arrives or is lost leaves its place to the next. */
+void retained_warm(struct retained *store, const struct bytes *topics, size_t count)
+{
+    struct descent {
+        const struct topic_node *node;
+        struct bytes level;
+        struct mqtt_levels rest;
+    } descents[TABLE_WARM_MAX];
+    uint32_t hashes[TABLE_WARM_MAX];
+
+    for (size_t i = 0; i < count; i++)
+        descents[i] = (struct descent){.node = &store->root, .rest = mqtt_levels_of(topics[i])};
+    for (size_t going_on; count > 0; count = going_on) {
+        for (size_t i = 0; i < count; i++) {
+            descents[i].level = mqtt_take_level(&descents[i].rest);
+            hashes[i] = hash_level(store, descents[i].node, descents[i].level);
+        }
+        table_warm(&store->nodes, hashes, count);
+        going_on = 0;
+        for (size_t i = 0; i < count; i++) {
+            descents[i].node = find_hashed(store, descents[i].node, descents[i].level, hashes[i]);
+            if (descents[i].node && descents[i].rest.ended)
+                __builtin_prefetch(descents[i].node->message);
+            else if (descents[i].node)
+                descents[going_on++] = descents[i];
+        }
+    }
 }
 
 static struct topic_node *find_topic(struct retained *store, struct bytes topic)

@@ -59,3 +59,6 @@ struct message *retained_scan_current(const struct retained_scan *scan);
 bool retained_scan_is_finished(const struct retained_scan *scan);
 struct bytes retained_scan_filter(const struct retained_scan *scan);
 size_t retained_scan_size(const struct retained_scan *scan);
+
+/* Prefetches what replacing the messages of up to TABLE_WARM_MAX topics will need. */
+void retained_warm(struct retained *store, const struct bytes *topics, size_t count);

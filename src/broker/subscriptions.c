@@ -410,6 +410,43 @@ void subscriptions_remove_any(struct subscriptions *index, struct subscription_s
     subscriptions_remove(index, set, subscription_of(set->chain));
 }
 
+static const struct subscription *first_exact(struct subscriptions *index, struct bytes topic, uint32_t hash)
+{
+    for (struct table_link *link = table_chain(&index->nodes, hash); link; link = link->next) {
+        struct filter_node *node = CONTAINER_OF(link, struct filter_node, link);
+
+        if (bytes_equal(BYTES(node->text, node->size), topic) && !list_is_empty(&node->subscriptions))
+            return CONTAINER_OF(list_first(&node->subscriptions), struct subscription, in_node);
+    }
+    return NULL;
+}
+
+size_t subscriptions_warm(struct subscriptions *index, const struct bytes *topics, size_t count,
+                          const struct session **sessions)
+{
+    uint32_t hashes[TABLE_WARM_MAX];
+    const struct subscription *firsts[TABLE_WARM_MAX];
+    size_t found = 0;
+
+    if (index->root.final_lengths == 0)
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = hash_run(index, &index->root.node, topics[i]);
+    table_warm(&index->nodes, hashes, count);
+    for (size_t i = 0; i < count; i++) {
+        firsts[i] = first_exact(index, topics[i], hashes[i]);
+        if (firsts[i]) {
+            __builtin_prefetch(&firsts[i]->in_node);
+            __builtin_prefetch(&firsts[i]->screened);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (firsts[i] && firsts[i]->session)
+            sessions[found++] = firsts[i]->session;
+    }
+    return found;
+}
+
 struct visitor {
     void (*visit)(void *context, struct list *subscriptions);
     void *context;

@@ -74,6 +74,11 @@ struct bytes subscriptions_group_name(const struct subscription *subscription);
 /* Its filter, without any "$share/GROUP/", somewhere in `room`. No bytes if it does not fit. */
 struct bytes subscriptions_spell(const struct subscription *subscription, uint8_t *room, size_t size);
 
+/* Prefetches what up to TABLE_WARM_MAX topics will need if they match filters without wildcards. Gives the first
+ * subscriber of each that has one, and returns their number. */
+size_t subscriptions_warm(struct subscriptions *index, const struct bytes *topics, size_t count,
+                          const struct session **sessions);
+
 /* Calls `visit` with each list of subscriptions (linked by `in_node`) whose filter matches `topic`. */
 void subscriptions_match(struct subscriptions *index, struct bytes topic,
                          void (*visit)(void *context, struct list *subscriptions), void *context);

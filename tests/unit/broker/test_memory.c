@@ -249,6 +249,28 @@ TEST(expired_messages_leave_memory_while_their_session_stays)
     stage_stop();
 }
 
+TEST(looking_ahead_in_large_indexes_changes_nothing)
+{
+    struct peer *peer;
+
+    stage_start();
+    stage.fake.heap.heap.capacity = 256 * MIB;
+    peer = stage_connect(4, "p", false);
+    for (unsigned i = 0; i < 33000; i++)
+        stage_send(peer, "31[`kept/%u/x` '1']", i);
+    for (unsigned i = 0; i < 8200; i++) {
+        stage_send(peer, "82[0001 `in/%u` 00]", i);
+        stage_expect(peer, "90[0001 00]");
+    }
+    stage_send(peer,
+               "31[`kept/7/x` '2'] 31[`kept/7` '3'] 31[`in/5` '4'] c000 31[`new/a/b/c` '5'] 30[`in/6` '6'] 31[ff]");
+    stage_expect(peer, "30[`in/5` '4']");
+    stage_expect(peer, "d000");
+    stage_expect(peer, "30[`in/6` '6']");
+    assert_true(peer->closed);
+    stage_stop();
+}
+
 TEST(a_wide_fan_out_reaches_everybody)
 {
     stage_start();
