@@ -6,6 +6,7 @@ MAKEFLAGS += --no-builtin-rules --jobs=$(shell nproc)
 .SECONDARY:
 
 include mk/toolchain.mk
+include mk/lto.mk
 include mk/draw.mk
 include mk/host.mk
 include mk/kernel.mk

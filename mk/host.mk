@@ -12,7 +12,7 @@ TOOL_SOURCES := $(call sources,tool)
 
 # $(call link_host,VARIANT,MORE LIBRARIES)
 link_host = $(call quiet,LD)$(CC) $(CFLAGS_$1) -fuse-ld=lld -Wl,--gc-sections $(filter %.o %.a,$^) \
-    $(call openssl_libraries,host) $2 -o $@
+    $(addprefix -Xlinker ,$(LTO_LDFLAGS)) $(call openssl_libraries,host) $2 -o $@
 
 define host_rules
 $(call compile_rules,$1,host)

@@ -20,6 +20,7 @@ CFLAGS_x86_64 := $(call kernel_flags,x86_64) -mno-red-zone -DLOAD_ADDRESS=$(LOAD
 CFLAGS_aarch64 := $(call kernel_flags,aarch64) -mno-outline-atomics
 
 KERNEL_LDFLAGS := -pie --no-dynamic-linker --gc-sections --hash-style=gnu -z text -z norelro -z max-page-size=4096
+KERNEL_LDFLAGS += $(LTO_LDFLAGS)
 
 # GRUB refuses an ELF file whose section headers show relocations. aarch64 loaders take a flat image.
 OBJCOPY_FLAGS_x86_64 := --strip-sections
