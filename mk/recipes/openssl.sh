@@ -9,12 +9,12 @@ everywhere=(
     no-{secure-memory,autoload-config,atexit,filenames}
     no-{quic,dtls,ssl3,tls1,tls1_1,comp,srp,srtp,psk,nextprotoneg,ssl-trace,ct,ocsp,cms,cmp,ts,http}
     no-{rfc3779,multiblock,integrity-only-ciphers,tls-deprecated-ec}
-    no-{aria,bf,blake2,camellia,cast,cmac,dh,dsa,ec2m,gost,idea,md4,mdc2,ocb,rc4,rmd160,seed}
+    no-{aria,bf,camellia,cast,cmac,dh,dsa,ec2m,gost,idea,md4,mdc2,ocb,rc4,rmd160,seed}
     no-{siphash,siv,sm2,sm3,sm4,whirlpool,argon2,ml-dsa,slh-dsa}
 )
 
-# The tool keeps the old ciphers, to open the encrypted keys and PKCS#12 files that people bring.
-kernel_only=(--with-rand-seed=getrandom no-{stdio,posix-io,legacy,des,rc2,scrypt})
+# The tool keeps BLAKE2 for minisign, and the old ciphers for the encrypted keys and PKCS#12 files that people bring.
+kernel_only=(--with-rand-seed=getrandom no-{stdio,posix-io,legacy,des,rc2,scrypt,blake2})
 
 configure_kernel() {
     local flags="--target=$target-unknown-none-elf -nostdlibinc -isystem $siblings/musl/include -D_DEFAULT_SOURCE"

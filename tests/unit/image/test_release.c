@@ -123,6 +123,8 @@ TEST(a_change_of_any_byte_is_refused)
 {
     make_release(false, "  template.iso\n");
     assert_every_change_is_refused();
+    make_release(true, "  template.iso\n");
+    assert_every_change_is_refused();
 }
 
 TEST(a_part_that_is_cut_short_is_refused)
