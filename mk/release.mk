@@ -73,7 +73,9 @@ refresh-sources: ## fetch Debian's newest sources of the libraries
 release-unsigned: $$(RELEASE_FILES)
 	@$(RELEASE_ENVIRONMENT) $(PYTHON) mk/release/assemble.py $(VERSION) '$(RELEASE_FOLDER)' $^
 
-RELEASE_TEST_NEEDS := $(DEB) build/packages/release-test
+RELEASE_TEST_NEEDS := $$(RELEASE_FILES) build/packages/release-test
+
+test-system: $(RELEASE_TEST_NEEDS)
 
 test-release: $(RELEASE_TEST_NEEDS) ## release and install from a clone, and install the package with dpkg
 	$(PYTHON) -m pytest tests/system/test_release.py tests/system/test_install.py -m matrix $(PYTEST_ARGS)

@@ -92,7 +92,8 @@ def provenance(version: str, files: list[Path], parts: list[Component]) -> Json:
         "predicate": {
             "buildDefinition": {
                 "buildType": "urn:keelmq:make-release:1",
-                "externalParameters": {"commit": commit, "version": version},
+                "externalParameters": {"commit": commit, "version": version,
+                                       "DEB_MAINTAINER": os.environ.get("DEB_MAINTAINER", "")},
                 "internalParameters": {"architecture": output("dpkg", "--print-architecture"),
                                        "SOURCE_DATE_EPOCH": int(os.environ["SOURCE_DATE_EPOCH"])},
                 "resolvedDependencies": inputs,

@@ -7,7 +7,7 @@ export LC_ALL=C
 umask 022
 
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+trap 'rm -rf "$work" "$output.part"' EXIT
 root=$work/root
 
 "$(dirname "$0")/install.sh" add "$root/usr" "${@:4}"
@@ -35,4 +35,5 @@ CONTROL
 (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 
 find "$root" -exec touch --date "@$SOURCE_DATE_EPOCH" {} +
-dpkg-deb --root-owner-group -Zxz -z1 --threads-max=1 --build "$root" "$output" >/dev/null
+dpkg-deb --root-owner-group -Zxz -z1 --threads-max=1 --build "$root" "$output.part" >/dev/null
+mv "$output.part" "$output"

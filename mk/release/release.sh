@@ -44,7 +44,7 @@ sign() {
     local built=$work/keelmq/$folder
 
     require_key
-    make -s release-check
+    make -s release-check || exit 1
     echo "Building commit $commit in a fresh clone"
     build "$work/keelmq"
     until minisign -S -s "$key" -m "$built/SHA256SUMS" -t "${folder##*/} commit $commit"; do
