@@ -9,6 +9,9 @@
 #define NEAR_S     (31 * DAY_S)
 #define STANDING_S (7 * DAY_S)
 
+/* No broker lies unused for longer. Beyond this, neither the floor nor the date is moved in one leap. */
+#define FAR_S (5 * 365 * DAY_S)
+
 static int64_t magnitude(int64_t value)
 {
     return value < 0 ? -value : value;
@@ -54,7 +57,7 @@ int64_t calendar_review(struct calendar *calendar, struct instant now, int64_t d
     int64_t ran_s = seconds_between(calendar->floor_raised, now);
     int64_t proven_s = calendar->floor_s + ran_s;
     int64_t date_s = date_us / US_PER_S;
-    bool is_plausible = has_stood(calendar, now, date_s) || date_s - proven_s <= NEAR_S;
+    bool is_plausible = date_s - proven_s <= (has_stood(calendar, now, date_s) ? FAR_S : NEAR_S);
     bool is_believed = is_plausible && (calendar->is_confirmed || !calendar->has_servers);
 
     if (calendar->lifted_s <= NEAR_S)
@@ -65,17 +68,23 @@ int64_t calendar_review(struct calendar *calendar, struct instant now, int64_t d
     return lift_to_floor(calendar, date_us);
 }
 
-/* A date that was never worth anything is set, not stepped: by steps, 64 years would take months. */
-static bool is_unset(const struct calendar *calendar, int64_t date_us)
+static bool is_far(const struct calendar *calendar, int64_t date_us)
 {
-    return !calendar->has_heard_servers &&
-           (calendar->source == DATE_FROM_FLOOR || date_us / US_PER_S - calendar->floor_s > NEAR_S);
+    return date_us / US_PER_S - calendar->floor_s > FAR_S;
+}
+
+/* A date that was never worth anything is set, not stepped: by steps, 64 years would take months. */
+static bool may_leap(const struct calendar *calendar, int64_t date_us, int64_t voted_us)
+{
+    bool is_worthless = calendar->source == DATE_FROM_FLOOR || is_far(calendar, date_us);
+
+    return is_worthless && !is_far(calendar, voted_us) && !calendar->has_heard_servers;
 }
 
 enum calendar_outcome calendar_take_vote(struct calendar *calendar, int64_t date_us, int64_t voted_us, int64_t *step_us)
 {
     int64_t error_us = voted_us - date_us;
-    int64_t limit_us = is_unset(calendar, date_us) ? INT64_MAX : (int64_t)calendar->max_step_s * US_PER_S;
+    int64_t limit_us = may_leap(calendar, date_us, voted_us) ? INT64_MAX : (int64_t)calendar->max_step_s * US_PER_S;
 
     *step_us = 0;
     calendar->is_disputed = voted_us < (calendar->floor_s - 1) * US_PER_S;
@@ -83,7 +92,7 @@ enum calendar_outcome calendar_take_vote(struct calendar *calendar, int64_t date
     if (calendar->is_disputed)
         return CALENDAR_BELOW_FLOOR;
 
-    calendar->has_heard_servers = true;
+    calendar->has_heard_servers |= !is_far(calendar, voted_us);
     *step_us = MIN(MAX(error_us, -limit_us), limit_us);
     if (*step_us != error_us)
         return CALENDAR_LIMITED;

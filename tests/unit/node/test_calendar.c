@@ -85,6 +85,13 @@ TEST(a_wild_jump_while_running_leaves_the_floor_alone)
     assert_int_equal(calendar.floor_s, BUILT + 11 * DAY);
 }
 
+TEST(a_wild_clock_leaves_the_floor_alone_however_long_it_stands)
+{
+    boot(BUILT + 60 * YEAR, BUILT, false);
+    run(30 * DAY);
+    assert_int_equal(calendar.floor_s, BUILT + 30 * DAY);
+}
+
 TEST(a_floor_that_is_a_little_ahead_waits_for_the_clock)
 {
     boot(BUILT, BUILT + 10 * HOUR, false);
@@ -119,6 +126,25 @@ TEST(with_servers_the_floor_leaps_only_to_a_date_that_they_confirm)
     assert_int_equal(calendar.floor_s, BUILT);
     assert_int_equal(vote(BUILT + DAY + 60), CALENDAR_AGREES);
     assert_int_equal(calendar.floor_s, BUILT + DAY + 60);
+}
+
+TEST(a_good_clock_is_stepped_by_the_limit_however_old_the_floor_is)
+{
+    static const int64_t votes_s[] = {BUILT, BUILT + 2 * YEAR, BUILT + 60 * YEAR};
+
+    for (size_t i = 0; i < ARRAY_SIZE(votes_s); i++) {
+        boot(BUILT + YEAR, BUILT, true);
+        assert_int_equal(vote(votes_s[i]), CALENDAR_LIMITED);
+        assert_int_equal(date_s(), BUILT + YEAR + (i == 0 ? -HOUR : HOUR));
+    }
+}
+
+TEST(wild_servers_cannot_set_a_dead_clock)
+{
+    boot(0, BUILT, true);
+    assert_int_equal(vote(BUILT + 60 * YEAR), CALENDAR_LIMITED);
+    assert_int_equal(date_s(), BUILT + HOUR);
+    assert_int_equal(vote(BUILT + YEAR), CALENDAR_STEPPED);
 }
 
 TEST(only_the_first_vote_may_set_a_worthless_date_outright)
