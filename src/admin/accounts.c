@@ -25,7 +25,7 @@ static bool take_account(struct request *request, struct access_entry *out)
         .name = name,
         .overridden = access_login_digest(config_find_user(revision->edition->config, name)),
     };
-    return amendment_may_begin(request);
+    return amendment_may_begin_outside_trial(request);
 }
 
 static bool takes_logins(const struct config *config)

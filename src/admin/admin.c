@@ -6,7 +6,10 @@
 
 static void take_command(struct desk *desk, const struct desk_command *command)
 {
-    intake_take(CONTAINER_OF(desk, struct admin, desk), command);
+    struct admin *admin = CONTAINER_OF(desk, struct admin, desk);
+
+    boot_trial_note_command(admin);
+    intake_take(admin, command);
 }
 
 static void take_interest(struct desk *desk, struct caller caller, struct bytes filter, bool wants_retained)
@@ -53,6 +56,7 @@ struct admin *admin_create(struct env *env, struct broker *broker, struct admin_
 void admin_destroy(struct admin *admin)
 {
     amendments_clear(admin);
+    boot_trial_clear(admin);
     requests_clear(admin);
     sys_clear(admin);
     metrics_clear(admin);
@@ -67,6 +71,7 @@ void admin_run(struct admin *admin)
     sys_run(admin);
     metrics_run(admin);
     amendments_run(admin);
+    boot_trial_run(admin);
     requests_run(admin);
     console_run(admin);
     audit_run(admin);
@@ -84,5 +89,6 @@ struct instant admin_deadline(const struct admin *admin)
     if (console_has_work(admin))
         return admin->env->now;
     deadline = instant_earlier(deadline, audit_deadline(admin));
+    deadline = instant_earlier(deadline, boot_trial_deadline(admin));
     return instant_earlier(deadline, instant_earlier(sys_deadline(admin), metrics_deadline(admin)));
 }

@@ -16,8 +16,8 @@ struct admin_host {
     /* On each core in turn: adds what the node and the platform know there. */
     void (*count)(struct admin_host *host, const struct site *site, struct census *census);
 
-    /* Begins the orderly stop. */
-    void (*stop)(struct admin_host *host, bool reboots);
+    /* Begins the orderly stop. `why` is a literal, for the log. */
+    void (*stop)(struct admin_host *host, bool reboots, const char *why);
 
     struct errands errands;
     struct rulebook rulebook;

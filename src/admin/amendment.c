@@ -73,7 +73,7 @@ static void succeed(struct admin *admin)
     log_line(admin->env->log, request ? LOG_INFO : LOG_WARNING, "access: %s", writer_string(&message));
     if (!request)
         return;
-    json_bool(&request->out, "durable", has_disk && !own->fallback);
+    json_bool(&request->out, "durable", has_disk && own->has_saved);
     json_unsigned(&request->out, "closed", closed);
     json_string(&request->out, "message", writer_string(&message));
     request_finish(request);
@@ -110,10 +110,11 @@ static void saved(struct store_call *call, enum call_result result, struct bytes
     struct amendments *own = &admin->amendments;
 
     own->is_unsaved = result != CALL_OK;
+    own->has_saved = !own->is_unsaved;
     if (own->is_unsaved) {
         request_fail(end(admin), "store", "it is in force, but NOT DURABLE%s. Run the command again. %.*s",
-                     own->fallback ? " and still on trial" : "", BYTES_ARG(reply));
-    } else if (own->fallback) {
+                     own->fallback && own->confirms ? " and still on trial" : "", BYTES_ARG(reply));
+    } else if (own->fallback && own->confirms) {
         own->outgoing = own->fallback;
         own->fallback = NULL;
         send_round(admin, drop_spare, spares_dropped);
@@ -125,12 +126,14 @@ static void saved(struct store_call *call, enum call_result result, struct bytes
 static void save(struct admin *admin)
 {
     struct store_line *line = admin->host->store_line;
-    struct store_call *call = &admin->amendments.call;
+    struct amendments *own = &admin->amendments;
+    struct store_call *call = &own->call;
+    const struct revision *lasting = own->fallback && !own->confirms ? own->fallback : book_of(admin)->current;
 
     call->done = saved;
     if (!line->channel)
         saved(call, CALL_OK, NO_BYTES);
-    else if (!store_call(line, call, CALL_SAVE_ACCESS, book_of(admin)->current->encoded))
+    else if (!store_call(line, call, CALL_SAVE_ACCESS, lasting->encoded))
         saved(call, CALL_NOT_NOW, BYTES_OF("There is too little memory."));
 }
 
@@ -214,7 +217,7 @@ static void put_in_force(struct admin *admin, struct revision *revision, bool re
 }
 
 /* A request may have waited since its operator was revoked. Two operators must not revoke each other. */
-bool amendment_may_end_trial(struct request *request)
+bool amendment_may_begin(struct request *request)
 {
     struct identity caller = {REALM_CERTIFICATE, ROLE_OPERATOR, request->operator_name};
     const char *objection = policy_objection(&book_of(request->admin)->current->policy, &caller);
@@ -228,17 +231,26 @@ bool amendment_may_end_trial(struct request *request)
     return false;
 }
 
-bool amendment_may_begin(struct request *request)
+bool amendment_may_begin_outside_trial(struct request *request)
 {
     const struct admin *admin = request->admin;
 
-    if (!amendment_may_end_trial(request))
+    if (!amendment_may_begin(request))
         return false;
     if (!admin->amendments.fallback)
         return true;
     request_fail(request, "on_trial", "a configuration is on trial. First run `confirm %s`, or `rollback`.",
                  fingerprint_text(&book_of(admin)->current->policy.config).text);
     return false;
+}
+
+bool amendment_may_revoke(struct request *request, struct bytes name)
+{
+    const struct revision *fallback = request->admin->amendments.fallback;
+
+    if (fallback && config_certificate_role(&fallback->policy.config, name) == ROLE_OPERATOR)
+        return amendment_may_begin_outside_trial(request);
+    return amendment_may_begin(request);
 }
 
 struct draft amendment_draft(const struct request *request)
@@ -264,18 +276,47 @@ static bool fits(struct request *request, struct revision *revision)
     return false;
 }
 
+static struct revision *revise(struct request *request, struct edition *edition, struct draft *draft)
+{
+    struct admin *admin = request->admin;
+    struct revision *revision =
+        draft->scratch.failed ? NULL : revision_create(book_of(admin), admin->env, edition, draft->state);
+
+    return fits(request, revision) ? revision : NULL;
+}
+
+/* No core uses the fallback's policy. It keeps the accounts that have lapsed under the configuration on trial. */
+static bool revise_fallback(struct request *request, struct draft *draft)
+{
+    struct revision **fallback = &request->admin->amendments.fallback;
+    struct revision *revised;
+
+    if (!*fallback)
+        return true;
+    access_state_take_accounts(&draft->scratch, &draft->state, &(*fallback)->state);
+    draft->state.move = (*fallback)->state.move;
+    revised = revise(request, (*fallback)->edition, draft);
+    if (!revised)
+        return false;
+    revision_free(*fallback, request->admin->env);
+    *fallback = revised;
+    return true;
+}
+
 void amendment_enact(struct request *request, struct draft *draft, enum amendment_effect effect, const char *format,
                      ...)
 {
     struct admin *admin = request->admin;
-    struct rulebook *book = book_of(admin);
-    struct revision *revision =
-        draft->scratch.failed ? NULL : revision_create(book, admin->env, book->current->edition, draft->state);
+    struct env *env = admin->env;
+    struct revision *revision = revise(request, book_of(admin)->current->edition, draft);
+    bool is_whole = revision && revise_fallback(request, draft);
     va_list arguments;
 
     arena_clear(&draft->scratch);
-    if (!fits(request, revision))
+    if (!is_whole) {
+        revision_free(revision, env);
         return;
+    }
     va_start(arguments, format);
     begin_list(admin, request, format, arguments);
     va_end(arguments);
@@ -326,6 +367,7 @@ void amendment_confirm(struct request *request)
 
     begin(admin, request, "Configuration %s is confirmed.",
           fingerprint_text(&book_of(admin)->current->policy.config).text);
+    admin->amendments.confirms = true;
     save(admin);
 }
 

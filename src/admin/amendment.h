@@ -3,7 +3,8 @@
  *     every edge takes the new policy ▸ the broker does ▸ all review their clients ▸ the store saves ▸ the result
  *
  * The disk comes last, so that a slow or broken one does not keep a revoked device connected. A configuration is
- * not saved at all while it is on *trial*, so a power cut takes it back just as the timer does.
+ * not saved at all while it is on *trial*, so a power cut takes it back just as the timer does. What is revoked
+ * or allowed meanwhile goes into the fallback too, and that is what is saved.
  */
 #pragma once
 
@@ -27,10 +28,12 @@ struct amendments {
     struct revision *incoming; /* until it is current */
     struct revision *outgoing; /* from then on, until no core uses it */
     bool reviews;
+    bool confirms;
     bool has_switched; /* on the core that the errand is at */
     struct edge_review review;
     struct errand errand;
     struct store_call call;
+    bool has_saved;
     bool has_failed;
     char message[JSON_FORMAT_MAX];
 };
@@ -45,9 +48,12 @@ struct draft {
     struct arena scratch;
 };
 
-/* These two are false, and have failed the request, if it may not amend now. Only the second allows a trial. */
+/* These two are false, and have failed the request, if it may not amend now. */
 MUST_USE bool amendment_may_begin(struct request *request);
-MUST_USE bool amendment_may_end_trial(struct request *request);
+MUST_USE bool amendment_may_begin_outside_trial(struct request *request);
+
+/* The same, for revoking a certificate's name or one that has it. After a rollback, that may be the only operator. */
+MUST_USE bool amendment_may_revoke(struct request *request, struct bytes name);
 
 /* Of the state in force. It holds no memory yet. */
 struct draft amendment_draft(const struct request *request);

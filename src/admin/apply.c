@@ -57,11 +57,13 @@ static void try_out(struct request *request, struct revision *revision)
 {
     const struct config *config = revision->edition->config;
     uint32_t rollback_s = request->admin->host->rulebook.current->policy.config.admin.rollback_s;
+    bool moves = revision->state.move != ACCESS_MOVE_NONE && request->admin->host->store_line->channel;
     char memory[JSON_FORMAT_MAX];
     struct writer message = writer_of(memory, sizeof memory);
 
     json_hex(&request->out, "fingerprint", fingerprint_of(config));
     json_unsigned(&request->out, "rollback_s", rollback_s);
+    json_unsigned(&request->out, "boot_rollback_s", moves ? BOOT_TRIAL_FACTOR * config->admin.rollback_s : 0);
     write_format(&message, "Configuration %s is in force, on trial for %u s.", fingerprint_text(config).text,
                  rollback_s);
     list_waiting(request, config, CONFIG_AT_BOOT, &message);
@@ -75,12 +77,13 @@ static void run_apply(struct request *request)
     struct env *env = request->admin->env;
     char memory[JSON_FORMAT_MAX];
     struct writer error = writer_of(memory, sizeof memory);
+    struct access_state state = book->current->state;
     struct envelope envelope;
     struct edition *edition = NULL;
     struct revision *revision;
     const char *lockout;
 
-    if (!amendment_may_begin(request))
+    if (!amendment_may_begin_outside_trial(request))
         return;
 
     /* Decoding, the TLS server and the access state each take about one more copy. */
@@ -92,7 +95,8 @@ static void run_apply(struct request *request)
         request_fail(request, "invalid", "nothing was changed: %s", writer_string(&error));
         return;
     }
-    revision = revision_create(book, env, edition, book->current->state);
+    state.move = ACCESS_MOVE_NONE; /* one that failed is tried again */
+    revision = revision_create(book, env, edition, state);
     edition_release(edition, env);
     lockout = revision ? certain_lockout(revision) : "there is too little memory";
     if (!lockout) {
@@ -120,7 +124,7 @@ static void confirm(struct errand *errand)
     uint8_t fingerprint[CONFIG_FINGERPRINT_SIZE];
     const bool *is_new = request->state;
 
-    if (!amendment_may_end_trial(request))
+    if (!amendment_may_begin(request))
         return;
     if (!text_parse_hex(request->words.items[0], fingerprint, sizeof fingerprint))
         request_fail(request, "usage", "a fingerprint is 64 hexadecimal digits, as `apply` gives it");
@@ -142,7 +146,7 @@ static void run_confirm(struct request *request)
 
 static void run_rollback(struct request *request)
 {
-    if (!amendment_may_end_trial(request))
+    if (!amendment_may_begin(request))
         return;
     if (request->admin->amendments.fallback)
         amendment_roll_back(request);

@@ -1,14 +1,16 @@
 /* `reboot` and `poweroff`. Each stops the node as its request ends, so that its result is ahead of the DISCONNECT. */
 #include "admin/commands.h"
 
+#define WHY "an operator asked for it"
+
 static void reboot(struct request *request)
 {
-    request->admin->host->stop(request->admin->host, true);
+    request->admin->host->stop(request->admin->host, true, WHY);
 }
 
 static void power_off(struct request *request)
 {
-    request->admin->host->stop(request->admin->host, false);
+    request->admin->host->stop(request->admin->host, false, WHY);
 }
 
 static void run_reboot(struct request *request)

@@ -27,12 +27,15 @@ static void run_revoke(struct request *request)
     struct name name;
     bool is_unknown;
 
-    if (!name_parse(request, request->words.items[0], &name) || !amendment_may_begin(request))
+    if (!name_parse(request, request->words.items[0], &name))
         return;
     if (name.realm == REALM_CERTIFICATE && bytes_equal(name_bytes(&name), request->operator_name)) {
         request_fail(request, "refused", NOT_ONESELF);
         return;
     }
+    if (!(name.realm == REALM_CERTIFICATE ? amendment_may_revoke(request, name_bytes(&name))
+                                          : amendment_may_begin(request)))
+        return;
     is_unknown = devices_are_kept(request->admin->broker) &&
                  !devices_find(request->admin->broker, name.realm, name_bytes(&name), &sighting);
     put_once(request, &draft,
@@ -96,6 +99,8 @@ static void revoke_certificate(struct errand *errand)
 
     struct bytes name = BYTES(subject->name, subject->name_size);
 
+    if (!amendment_may_revoke(request, name))
+        return;
     put_once(request, &draft, (struct access_entry){ACCESS_REVOKED_CERTIFICATE, subject->digest, .name = name});
     amendment_enact(request, &draft, AMENDMENT_RESTRICTS, "Revoked that certificate of %.*s. Its others stay valid.",
                     BYTES_ARG(name));

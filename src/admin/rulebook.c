@@ -89,15 +89,23 @@ void edition_release(struct edition *edition, struct env *env)
     heap_free(env->heap, edition);
 }
 
+static bool is_images(const struct rulebook *book, const struct edition *edition)
+{
+    return bytes_equal(fingerprint_of(edition->config), fingerprint_of(book->image));
+}
+
 static bool fill(const struct rulebook *book, struct revision *revision, struct access_state state)
 {
     struct arena scratch = {.heap = revision->memory.heap};
     struct config config = *revision->edition->config;
-    bool is_applied = !bytes_equal(fingerprint_of(&config), fingerprint_of(book->image));
+    bool is_applied = !is_images(book, revision->edition);
+    bool moves = config_moves_broker(&config, &book->booted);
     bool has_failed;
 
+    state.move = moves ? state.move ?: ACCESS_MOVE_UNTRIED : ACCESS_MOVE_NONE;
+    state.blob_before_move = moves && !is_images(book, book->booted_edition) ? book->booted_edition->blob : NO_BYTES;
     state.blob = is_applied ? revision->edition->blob : NO_BYTES;
-    state.image = is_applied ? fingerprint_of(book->image) : NO_BYTES;
+    state.image = is_applied || moves ? fingerprint_of(book->image) : NO_BYTES;
     access_state_drop_lapsed_accounts(&scratch, &state, &config);
     revision->encoded = access_state_encode(&revision->memory, &state);
     has_failed = scratch.failed || revision->memory.failed;
@@ -160,47 +168,101 @@ void rulebook_close(struct rulebook *book, struct env *env)
     heap_free(env->heap, book->gate);
 }
 
-/* False, with nothing changed, without memory. */
-static bool boot_with(struct rulebook *book, struct env *env, struct edition *edition, struct access_state state)
+/* The keys that need a boot come from `base`. False, with nothing changed, without memory. */
+static bool boot_with(struct rulebook *book, struct env *env, struct edition *base, struct edition *edition,
+                      struct access_state state)
 {
     struct config before = book->booted;
+    struct edition *edition_before = book->booted_edition;
     struct revision *revision;
 
-    book->booted = *edition->config;
+    book->booted_edition = base;
+    book->booted = *base->config;
+    book->booted.log.level = edition->config->log.level;
     config_keep_keys(&book->booted, book->image, CONFIG_WITH_IMAGE);
     revision = revision_create(book, env, edition, state);
     if (!revision) {
+        book->booted_edition = edition_before;
         book->booted = before;
         return false;
     }
-    edition->users++;
-    edition_release(book->booted_edition, env);
+    base->users++;
+    edition_release(edition_before, env);
     revision_free(book->current, env);
-    book->booted_edition = edition;
     book->current = revision;
     gate_set_listeners(book->gate, &book->booted);
     gate_set_config(book->gate, &revision->policy.config);
     return true;
 }
 
-/* The image's configuration may trust a CA that the applied one had given up, so it is no safe stand-in. */
-static bool take_up(struct rulebook *book, struct env *env, struct access_state state, struct writer *problem)
+/* The mark is on the disk before the new keys are used, so a boot that they wreck is the last of its kind. */
+static bool begin_boot_trial(struct store *store, struct access_state state)
 {
-    bool is_applied = state.blob.size > 0 && bytes_equal(state.image, fingerprint_of(book->image));
-    struct edition *applied = is_applied ? edition_create(book, env, state.blob, problem) : NULL;
+    struct env *env = store_env(store);
+    struct arena scratch = {.heap = env->heap};
+    char memory[LOG_LINE_MAX];
+    struct writer error = writer_of(memory, sizeof memory);
+    struct bytes marked;
+    bool is_saved;
+
+    state.move = ACCESS_MOVE_TRIED;
+    marked = access_state_encode(&scratch, &state);
+    is_saved = !scratch.failed && store_save_access(store, marked, &error);
+    if (!is_saved)
+        log_error(env->log, "config: cannot try the new address or port: %s",
+                  scratch.failed ? NO_MEMORY : writer_string(&error));
+    arena_clear(&scratch);
+    return is_saved;
+}
+
+/* An empty blob stands for the image's configuration, and so does one that cannot be used. */
+static struct edition *stored_edition(struct rulebook *book, struct env *env, struct bytes blob, struct writer *problem)
+{
+    struct edition *edition = blob.size > 0 ? edition_create(book, env, blob, problem) : NULL;
+
+    if (edition)
+        return edition;
+    book->booted_edition->users++;
+    return book->booted_edition;
+}
+
+static void forget_if_image_is_new(const struct rulebook *book, struct log *log, struct access_state *state)
+{
+    if (state->image.size == 0 || bytes_equal(state->image, fingerprint_of(book->image)))
+        return;
+    log_info(log, "config: the image's configuration has changed, and replaces the one that was applied");
+    state->blob = NO_BYTES;
+    state->move = ACCESS_MOVE_NONE;
+}
+
+static bool take_up(struct rulebook *book, struct store *store, struct access_state state, struct writer *problem)
+{
+    struct env *env = store_env(store);
+    struct edition *edition;
+    struct edition *old = NULL;
     bool booted;
 
-    if (state.blob.size > 0 && !is_applied)
-        log_info(env->log, "config: the image's configuration has changed, and replaces the one that was applied");
-    state.operators_only |= is_applied && !applied;
-    booted = boot_with(book, env, applied ?: book->booted_edition, state);
-    if (booted && applied) {
+    forget_if_image_is_new(book, env->log, &state);
+    edition = stored_edition(book, env, state.blob, problem);
+
+    /* The image's configuration may trust a CA that the applied one had given up, so it is no safe stand-in. */
+    state.operators_only |= state.blob.size > 0 && !edition->decoded;
+    book->is_on_boot_trial = state.move == ACCESS_MOVE_UNTRIED && begin_boot_trial(store, state);
+    if (state.move != ACCESS_MOVE_NONE && !book->is_on_boot_trial) {
+        log_warning(env->log, "config: no operator came by the new address or port, so the keys that need a boot are "
+                              "rolled back. To try them again, apply and reboot.");
+        old = stored_edition(book, env, state.blob_before_move, problem);
+    }
+    booted = boot_with(book, env, old ?: edition, edition, state);
+    book->is_on_boot_trial &= booted;
+    if (booted && edition->decoded) {
         log_info(env->log, "config: the one that was applied is in force, in place of the image's");
-        rulebook_announce(env->log, applied->config);
+        rulebook_announce(env->log, edition->config);
     }
     if (!booted && problem->size == 0)
         write_format(problem, NO_MEMORY);
-    edition_release(applied, env);
+    edition_release(old, env);
+    edition_release(edition, env);
     return booted;
 }
 
@@ -218,7 +280,7 @@ void rulebook_load(struct rulebook *book, struct store *store)
         write_format(&problem, scratch.failed ? NO_MEMORY : "it makes no sense to this release");
         loaded = false;
     }
-    if (!loaded || (buffer_size(&stored) > 0 && !take_up(book, env, state, &problem)))
+    if (!loaded || (buffer_size(&stored) > 0 && !take_up(book, store, state, &problem)))
         book->current->state.operators_only = book->current->policy.operators_only = true;
     arena_clear(&scratch);
     buffer_clear(&stored, env->heap);

@@ -38,6 +38,7 @@ struct rulebook {
 
     struct config booted; /* what was in force when the cores started, and still is for keys that need a boot */
     struct edition *booted_edition;
+    bool is_on_boot_trial; /* see boot_trial.h */
     struct revision *current;
     struct gate *gate;
 };

@@ -14,6 +14,7 @@
 #include "admin/admin.h"
 #include "admin/amendment.h"
 #include "admin/audit.h"
+#include "admin/boot_trial.h"
 #include "admin/metrics.h"
 #include "admin/retained_commands.h"
 #include "admin/signature.h"
@@ -39,6 +40,7 @@ struct admin {
     struct command_lock lock;
     struct audit_office audit;
     struct amendments amendments;
+    struct boot_trial boot_trial;
     struct census_office census;
     struct metrics metrics;
     struct parked_scans parked_scans;

@@ -4,6 +4,7 @@
 #include "crypto/password.h"
 
 #define FLAG_OPERATORS_ONLY 0x1
+#define MOVE_SHIFT          1
 
 /* With every name, blob and list empty. */
 #define STATE_SIZE_MIN   (1 + sizeof(struct hash_key) + 1 + 2 * sizeof(uint32_t))
@@ -14,6 +15,8 @@ static size_t size_of(const struct access_state *state)
 {
     size_t size = STATE_SIZE_MIN + state->image.size + state->blob.size + state->allowed.bytes.size;
 
+    if (state->move != ACCESS_MOVE_NONE)
+        size += sizeof(uint32_t) + state->blob_before_move.size;
     for (size_t i = 0; i < state->entries.count; i++) {
         const struct access_entry *entry = &state->entries.items[i];
 
@@ -41,18 +44,23 @@ static void write_entry(struct writer *out, const struct access_entry *entry)
 
 struct bytes access_state_encode(struct arena *arena, const struct access_state *state)
 {
-    bool is_empty = !state->operators_only && state->blob.size + state->entries.count + state->allowed.bytes.size == 0;
+    uint8_t flags = (uint8_t)(state->move << MOVE_SHIFT) | (state->operators_only ? FLAG_OPERATORS_ONLY : 0);
+    bool is_empty = flags == 0 && state->blob.size + state->entries.count + state->allowed.bytes.size == 0;
     size_t size = size_of(state);
     struct writer out = writer_of(is_empty ? NULL : arena_alloc(arena, size, 1), size);
 
     if (!out.data)
         return NO_BYTES;
-    write_u8(&out, state->operators_only ? FLAG_OPERATORS_ONLY : 0);
+    write_u8(&out, flags);
     write_bytes(&out, BYTES(&state->key, sizeof state->key));
     write_u8(&out, (uint8_t)state->image.size);
     write_bytes(&out, state->image);
     write_be32(&out, (uint32_t)state->blob.size);
     write_bytes(&out, state->blob);
+    if (state->move != ACCESS_MOVE_NONE) {
+        write_be32(&out, (uint32_t)state->blob_before_move.size);
+        write_bytes(&out, state->blob_before_move);
+    }
     write_be32(&out, (uint32_t)state->entries.count);
     for (size_t i = 0; i < state->entries.count; i++)
         write_entry(&out, &state->entries.items[i]);
@@ -86,14 +94,16 @@ bool access_state_decode(struct arena *arena, struct bytes bytes, struct access_
     struct access_entry *entries;
     uint32_t count;
 
-    *out = (struct access_state){.operators_only = flags & FLAG_OPERATORS_ONLY};
+    *out = (struct access_state){.operators_only = flags & FLAG_OPERATORS_ONLY, .move = flags >> MOVE_SHIFT};
     if (bytes.size == 0)
         return true;
     read_copy(&in, &out->key, sizeof out->key);
     out->image = read_prefixed8(&in);
     out->blob = read_prefixed32(&in);
+    if (out->move != ACCESS_MOVE_NONE)
+        out->blob_before_move = read_prefixed32(&in);
     count = read_be32(&in);
-    if (in.failed || (flags & ~FLAG_OPERATORS_ONLY) != 0 || count > in.left / ENTRY_SIZE_MIN)
+    if (in.failed || out->move > ACCESS_MOVE_TRIED || count > in.left / ENTRY_SIZE_MIN)
         return false;
 
     entries = arena_alloc(arena, count, sizeof *entries);
@@ -164,6 +174,24 @@ static bool has_lapsed(const struct access_entry *entry, const void *config)
 void access_state_drop_lapsed_accounts(struct arena *arena, struct access_state *state, const struct config *config)
 {
     drop_entries(arena, state, has_lapsed, config);
+}
+
+void access_state_take_accounts(struct arena *arena, struct access_state *state, const struct access_state *from)
+{
+    struct access_entry *merged = arena_alloc(arena, state->entries.count + from->entries.count, sizeof *merged);
+    size_t count = 0;
+
+    if (!merged)
+        return;
+    for (size_t i = 0; i < state->entries.count; i++) {
+        if (state->entries.items[i].kind != ACCESS_ACCOUNT)
+            merged[count++] = state->entries.items[i];
+    }
+    for (size_t i = 0; i < from->entries.count; i++) {
+        if (from->entries.items[i].kind == ACCESS_ACCOUNT)
+            merged[count++] = from->entries.items[i];
+    }
+    state->entries = (struct access_entries){merged, count};
 }
 
 uint64_t access_name_digest(const struct hash_key *key, enum realm realm, struct bytes name)

@@ -27,11 +27,20 @@ struct access_entry {
 
 struct access_entries CONFIG_LIST(struct access_entry);
 
+/* How far a configuration with another address or port has come. See admin/boot_trial.h. */
+enum access_move {
+    ACCESS_MOVE_NONE,
+    ACCESS_MOVE_UNTRIED,
+    ACCESS_MOVE_TRIED, /* a boot began with it, and no operator has come that way */
+};
+
 struct access_state {
     bool operators_only; /* an earlier state was lost, and no operator has reopened the broker since */
     struct hash_key key; /* of names' digests, so that nobody can choose a name that passes for another */
     struct bytes image;  /* the fingerprint of the image over which `blob` was applied */
     struct bytes blob;   /* empty if the image's configuration is in force */
+    enum access_move move;
+    struct bytes blob_before_move; /* empty if that was the image's configuration */
     struct access_entries entries;
     struct digests allowed; /* names */
 };
@@ -49,6 +58,7 @@ const struct access_entry *access_state_find(const struct access_state *state, e
 void access_state_put(struct arena *arena, struct access_state *state, const struct access_entry *entry);
 void access_state_remove(struct arena *arena, struct access_state *state, enum access_kind kind, uint64_t digest);
 void access_state_drop_lapsed_accounts(struct arena *arena, struct access_state *state, const struct config *config);
+void access_state_take_accounts(struct arena *arena, struct access_state *state, const struct access_state *from);
 
 uint64_t access_name_digest(const struct hash_key *key, enum realm realm, struct bytes name);
 

@@ -72,6 +72,16 @@ bool config_key_differs(const struct config_key *key, const void *a, const void 
 }
 /* NOLINTEND(misc-no-recursion) */
 
+bool config_moves_broker(const struct config *a, const struct config *b)
+{
+    for (const struct config_key *key = config_schema.keys; key < config_schema.keys + config_schema.count; key++) {
+        if (bytes_start_with(bytes_from_string(key->name), BYTES_OF("network.")) &&
+            config_effect_of(key) == CONFIG_AT_BOOT && config_key_differs(key, a, b))
+            return true;
+    }
+    return a->tls.port != b->tls.port;
+}
+
 void config_keep_keys(struct config *config, const struct config *running, enum config_effect effect)
 {
     for (const struct config_key *key = config_schema.keys; key < config_schema.keys + config_schema.count; key++) {

@@ -33,9 +33,9 @@ static void count(struct admin_host *host, const struct site *site, struct censu
     upkeep_count(node, site->index, census);
 }
 
-static void stop(struct admin_host *host, bool reboots)
+static void stop(struct admin_host *host, bool reboots, const char *why)
 {
-    node_stop(node_of(host), reboots ? NODE_REBOOT : NODE_POWER_OFF, "an operator asked for it");
+    node_stop(node_of(host), reboots ? NODE_REBOOT : NODE_POWER_OFF, why);
 }
 
 void node_open_host(struct node *node)

@@ -8,9 +8,10 @@ import tomllib
 
 import pytest
 
-from harness import SERVE, SMP_GUESTS, Broker, Client, Folder, keelmq, packets
+from harness import GUESTS, SERVE, SMP_GUESTS, Broker, Client, Folder, keelmq, packets
 from harness.admin import Admin
 from harness.disks import MIB, Disk
+from harness.folder import free_port
 from harness.operator import Operator
 from harness.packets import Reason
 
@@ -57,6 +58,22 @@ def machine(target, folder, tmp_path):
     yield machine
     if machine.broker:
         machine.broker.__exit__()
+
+
+@pytest.fixture(scope="module")
+def shared_folder(target, tmp_path_factory):
+    folder = Folder(tmp_path_factory.mktemp("shared") / "broker", PLAIN)
+    folder.add_user("ann", "configured")
+    return folder
+
+
+@pytest.fixture
+def shared(broker, shared_folder):
+    """The shared broker's folder. Its configuration is put back afterwards."""
+    text = shared_folder.config.read_text()
+    yield shared_folder
+    shared_folder.config.write_text(text)
+    apply(shared_folder)
 
 
 def in_folder(folder, *words, **options):
@@ -210,11 +227,63 @@ def test_a_lock_out_rolls_back_by_the_timer_and_by_a_power_cut(machine, folder, 
     folder.configure('tls.client_ca = "ca.pem"\nadmin.rollback_s = 3600')
     machine.build_image()
     broker = machine.boot()
-    folder.configure('roles.operators = ["nobody"]')
+    folder.configure('roles.operators = ["service"]')
     result = in_folder(folder, "admin", "apply", check=False)
     assert result.returncode == 1 and "NOT confirmed" in result.stderr
+    successor = Operator(broker, "service")
+    assert successor.ask("revoke operator")["error"] == "on_trial"
+    assert successor.run("revoke device-1")["durable"]
     machine.cut_power()
-    assert Operator(machine.boot()).run("status")["fingerprint"] == fingerprint_of(machine.image)
+    broker = machine.boot()
+    assert Operator(broker).run("status")["fingerprint"] == fingerprint_of(machine.image)
+    assert broker.open("device-1").try_connect() == Reason.NOT_AUTHORIZED
+
+
+@pytest.mark.targets(*GUESTS)
+def test_an_address_that_locks_the_operator_out_at_boot_rolls_back_and_nothing_else_does(machine, folder):
+    broker = machine.boot()
+    in_folder(folder, "cert", "crl", "--add", folder / "service.pem")
+    folder.configure("""tls.crl = "crl.pem"
+                        admin.rollback_s = 1
+                        network = {mode = "static", address = "10.0.2.99/24"}""")
+    admin = Admin(folder, "--host", f"127.0.0.1:{folder.ports['tls']}")  # or it would dial the folder's address
+    assert "Within 10 s of that reboot" in admin("apply").stdout
+    admin("reboot")
+    for line in ("the new address or port is on trial", "the keys that need a boot are rolled back", "^KEELMQ READY"):
+        broker.skip_past(line)
+    assert Operator(broker).run("status")["fingerprint"] == fingerprint_of(folder.config)
+    assert_tls_refuses(broker, folder.new_tls_context("service"), "CERTIFICATE_REVOKED")
+
+
+@pytest.mark.targets(SERVE)
+def test_a_new_port_is_kept_only_once_an_operator_has_come_by_it(machine, folder):
+    old, new = folder.ports["tls"], free_port()
+
+    def boot(port):
+        if machine.broker:
+            machine.cut_power()
+        folder.ports["tls"] = port
+        return machine.boot()
+
+    def apply_port(port, by):
+        folder.ports["tls"] = port
+        folder.configure("")
+        in_folder(folder, "admin", "apply", "--host", f"127.0.0.1:{by}")
+
+    boot(old)
+    apply_port(new, by=old)
+    boot(new).connect("device-1")
+    Operator(boot(old)).run("revoke device-1")
+    Operator(boot(old)).run("status")
+
+    apply_port(new, by=old)
+    Operator(boot(new)).run("status")
+    machine.broker.wait_for("so it is kept")
+    assert boot(new).open("device-1").try_connect() == Reason.NOT_AUTHORIZED
+
+    apply_port(old, by=new)  # which is the image's configuration again
+    boot(old).connect()
+    boot(new).connect()
 
 
 def test_the_allowlist_and_live_accounts(machine, folder):
@@ -253,28 +322,24 @@ def test_the_allowlist_and_live_accounts(machine, folder):
     assert log_in(broker, "cy", "a new password")[1] == Reason.NOT_AUTHORIZED
 
 
-@pytest.mark.targets(SERVE)
-def test_a_live_account_yields_when_the_configuration_changes_that_user(start, folder):
-    folder.add_user("ann", "configured")
-    broker = start(PLAIN)
+def test_a_live_account_yields_when_the_configuration_changes_that_user(broker, shared):
     for name in ("ann", "bob"):
-        assert "NOT DURABLE" in in_folder(folder, "admin", "accounts", "add", name, input="live\n").stdout
+        assert "NOT DURABLE" in in_folder(shared, "admin", "accounts", "add", name, input="live\n").stdout
     ann, _ = log_in(broker, "ann", "live")
-    apply(folder, "limits.login_failures = 20")
+    apply(shared, "limits.login_failures = 20")
     ann.ping()
-    old_hash = tomllib.loads(folder.config.read_text())["user"][0]["password_hash"]
-    folder.config.write_text(folder.config.read_text().replace(f'"{old_hash}"', f'"{old_hash}"\nrole = "service"'))
-    apply(folder)
+    old_hash = tomllib.loads(shared.config.read_text())["user"][0]["password_hash"]
+    shared.config.write_text(shared.config.read_text().replace(f'"{old_hash}"', f'"{old_hash}"\nrole = "service"'))
+    apply(shared)
     ann.expect_disconnect(Reason.NOT_AUTHORIZED)
     assert Operator(broker).rows("accounts") == [{"name": "ann", "role": "service", "from": "configuration"},
                                                  {"name": "bob", "role": "device", "from": "live"}]
 
 
-@pytest.mark.targets(SERVE)
-def test_a_new_acl_crl_role_or_network_touches_only_those_it_is_about(start, folder):
+def test_a_new_acl_crl_role_or_network_touches_only_those_it_is_about(broker, shared):
     for name in ("promoted", "lost"):
-        folder.issue(name)
-    broker = start(PLAIN + 'auth = "ip"')
+        shared.issue(name)
+    apply(shared, 'plain.auth = "ip"')
     service = broker.connect()
     device = broker.connect("device-1").subscribe("devices/device-1/#", qos=1)
     absent = {"client_id": "absent", "clean": False, "session_expiry": 1000}
@@ -283,8 +348,8 @@ def test_a_new_acl_crl_role_or_network_touches_only_those_it_is_about(start, fol
     service.publish("devices/device-1/secret", b"queued")
     assert device.message().payload == b"queued"
 
-    in_folder(folder, "cert", "crl", "--add", folder / "lost.pem")
-    apply(folder, """tls.crl = "crl.pem"
+    in_folder(shared, "cert", "crl", "--add", shared / "lost.pem")
+    apply(shared, """tls.crl = "crl.pem"
                      roles.services = ["service", "promoted"]
                      plain.allow_from = ["192.0.2.0/24"]
                      acl = [{who = "role:device", deny = ["devices/+/secret"]}]""")
@@ -296,22 +361,20 @@ def test_a_new_acl_crl_role_or_network_touches_only_those_it_is_about(start, fol
     broker.connect("promoted").publish("anywhere")
 
 
-@pytest.mark.targets(SERVE)
-def test_guards_change_nothing(start, folder):
-    folder.add_user("ann", "password")
-    operator = Operator(broker := start())
-    original = folder.pack().read_bytes()
-    certificates = {name: ssl.PEM_cert_to_DER_cert((folder / f"{name}.pem").read_text()) for name in ("operator", "ca")}
+def test_guards_change_nothing(broker, shared):
+    operator = Operator(broker)
+    original = shared.pack().read_bytes()
+    certificates = {name: ssl.PEM_cert_to_DER_cert((shared / f"{name}.pem").read_text()) for name in ("operator", "ca")}
 
     def refusal(line, attachment=b""):
         result = operator.ask(line, attachment=attachment)
         return result["error"], result["message"]
 
     def changed(settings):
-        text = folder.config.read_text()
-        folder.configure(settings)
-        blob = folder.pack().read_bytes()
-        folder.config.write_text(text)
+        text = shared.config.read_text()
+        shared.configure(settings)
+        blob = shared.pack().read_bytes()
+        shared.config.write_text(text)
         return blob
 
     for line, attachment, error, words in [
@@ -339,13 +402,16 @@ def test_guards_change_nothing(start, folder):
     result = operator.run("apply", attachment=changed("storage.scrub_kib_per_s = 1\nnetwork.mtu = 1400"))
     assert (result["needs_reboot"], result["needs_image"]) == (["storage.scrub_kib_per_s"], ["network.mtu"])
     assert refusal(f"confirm {result['fingerprint']}")[0] == "refused"
-    assert refusal("revoke device-1")[0] == "on_trial"
+    assert refusal("account-remove ann")[0] == refusal("apply", original)[0] == "on_trial"
+    device = broker.connect("device-1")
+    operator.run("revoke device-1")
+    device.expect_disconnect(Reason.NOT_AUTHORIZED)
     operator.run("rollback")
+    assert "no longer revoked" in operator.run("unrevoke device-1")["message"]
     assert Operator(broker).ask(f"confirm {result['fingerprint']}")["error"] == "not_found"
-    assert operator.run("status")["fingerprint"] == fingerprint_of(folder.config)
+    assert operator.run("status")["fingerprint"] == fingerprint_of(shared.config)
 
 
-@pytest.mark.targets(SERVE)
 def test_a_new_image_wins_and_lost_state_admits_only_operators(machine, folder, tmp_path):
     broker = machine.boot()
     Operator(broker).run("revoke device-1")
@@ -354,7 +420,10 @@ def test_a_new_image_wins_and_lost_state_admits_only_operators(machine, folder, 
     keelmq("disk", "migrate", machine.disk, "-o", tmp_path / "copy", "--write")
     machine.disk.path = tmp_path / "copy"
     assert machine.disk.info()["access_used_bytes"] > len(folder.pack().read_bytes())
-    machine.boot().connect(listener="plain")
+    broker = machine.boot()
+    assert "serves MQTT without TLS" in broker.output
+    if machine.target == SERVE:  # `keelmq vm` forwards only the image's ports
+        broker.connect(listener="plain")
 
     machine.cut_power()
     folder.configure("limits.login_failures = 20")

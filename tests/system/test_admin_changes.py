@@ -31,7 +31,7 @@ def test_apply_confirms_over_a_new_connection_or_says_that_it_could_not(broker, 
 
     folder.configure("[admin]\nrollback_s = 600")
     fingerprint = admin.json("apply", "--no-confirm")["apply"]["fingerprint"]
-    assert "on_trial" in admin.fails("revoke", "device-1")
+    assert "on_trial" in admin.fails("apply")
     admin("confirm", fingerprint)
 
     folder.issue("other")

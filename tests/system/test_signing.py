@@ -8,6 +8,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 
 from harness import BUILD, GUESTS, SERVE, Broker, keelmq
+from harness.admin import Admin
 
 SIGNATURE_SIZE = 64
 TRAILER_SIZE = 2 + 32 + SIGNATURE_SIZE
@@ -61,8 +62,17 @@ def test_keys_from_openssl_work_in_each_form(folder):
 
 @pytest.mark.targets(*GUESTS)
 def test_a_kernel_serves_a_signed_blob_and_refuses_a_wrongly_signed_one(target, folder, signed):
-    with Broker(target.command(signed), folder) as broker:
+    signer = verify(signed, folder / "signing.pub").stdout.split()[-1]
+    keelmq("key", "create", "other", "--dir", folder.path)
+    with Broker([*target.command(signed), "--", "-append", f"signer={signer}"], folder) as broker:
         broker.connect()
+        admin, right_key = Admin(folder), ["--sign-key", folder / "signing.key"]
+        folder.configure("limits.login_failures = 20")
+        assert "is not signed" in admin.fails("apply")
+        assert signer in admin.fails("apply", "--sign-key", folder / "other.key")
+        admin("apply", *right_key)
+        folder.configure("boot.development = true")
+        assert "marked for development" in admin.fails("apply", *right_key)
 
     blob = signed.read_bytes()
     (folder / "forged").write_bytes(blob[:-1] + bytes([blob[-1] ^ 1]))

@@ -44,6 +44,14 @@ static void print_keys(struct tool *tool, const char *when, struct json keys)
         printf("These take effect %s: %s\n", when, view_text(tool, keys));
 }
 
+static void print_boot_trial(struct tool *tool, struct json seconds)
+{
+    if (seconds.type == JSON_NUMBER && !bytes_equal(seconds.text, BYTES_OF("0")))
+        printf("Within %s s of that reboot, run `keelmq admin status` at the new address and port. Otherwise the "
+               "broker goes back to the old ones.\n",
+               view_text(tool, seconds));
+}
+
 static void report(struct tool *tool, const struct application *application, struct json confirmation)
 {
     if (tool_has_flag(tool, FLAG_JSON)) {
@@ -57,6 +65,7 @@ static void report(struct tool *tool, const struct application *application, str
     if (confirmation.type == JSON_OBJECT || application->result.type == JSON_OBJECT)
         view_print_result(tool, confirmation.type == JSON_OBJECT ? confirmation : application->result);
     print_keys(tool, "at the next reboot", json_member(application->result, "needs_reboot"));
+    print_boot_trial(tool, json_member(application->result, "boot_rollback_s"));
     print_keys(tool, "only in a new image", json_member(application->result, "needs_image"));
 }
 

@@ -83,6 +83,10 @@ class Process:
         assert match, f"{self} ended with status {self.wait()}, and never printed {pattern!r}"
         return match
 
+    def skip_past(self, pattern):
+        """Waits for such a line. Later searches start behind it."""
+        self._first_line = self.lines.index(self.wait_for(pattern).string, self._first_line) + 1
+
     def check_running(self):
         assert self.popen.poll() is None, f"{self} has ended with status {self.popen.returncode}"
 

@@ -127,6 +127,32 @@ TEST(without_memory_a_revocation_is_whole_or_changes_nothing)
     end();
 }
 
+TEST(a_revocation_during_a_trial_outlasts_the_rollback_or_changes_nothing)
+{
+    struct config changed;
+    struct bytes blob;
+    bool has_failed = true;
+
+    begin();
+    changed = image;
+    changed.limits.login_failures++;
+    blob = config_encode(&arena, &changed);
+    for (size_t failing = 1; has_failed; failing++) {
+        struct peer *lamp = office_connect("d c lamp", "l", false);
+
+        fail_once_during("apply", blob, 0);
+        has_failed = fail_once_during("revoke lamp", NO_BYTES, failing);
+        assert_ptr_not_equal(book->current->edition, book->booted_edition);
+        assert_true(has_failed || lamp->closed);
+        office_run(chief, "rollback");
+        assert_int_equal(lamp->closed, book->current->state.entries.count);
+        if (!lamp->closed)
+            stage_drop(lamp);
+        office_run(chief, "unrevoke lamp");
+    }
+    end();
+}
+
 /* Answers every call but a save at once. Returns that one's header, if there was one. */
 static struct call_header answer_calls(struct channel *to_store, struct call_header save, enum call_result result)
 {
