@@ -165,6 +165,7 @@ enum exit_code disk_create_run(struct tool *tool);
 enum exit_code disk_info_run(struct tool *tool);
 enum exit_code disk_verify_run(struct tool *tool);
 enum exit_code disk_grow_run(struct tool *tool);
+enum exit_code disk_reset_floor_run(struct tool *tool);
 enum exit_code disk_export_run(struct tool *tool);
 enum exit_code disk_import_run(struct tool *tool);
 enum exit_code disk_migrate_run(struct tool *tool);

@@ -184,6 +184,7 @@ const struct command commands[] = {
     {"disk verify", "DISK", "Read all that a disk holds, and report damage by position", disk_verify_run, .flags = 0},
     {"disk grow", "DISK", "Enlarge a disk, or take in the space that it has gained", disk_grow_run,
      .flags = WITH(SIZE)},
+    {"disk reset-floor", "DISK", "Forget the saved time, if that is in the future", disk_reset_floor_run, .flags = 0},
     {"disk update", "DISK", "Put a new release or configuration on a disk, and keep its data", disk_update_run,
      .flags = WITH(ISO) | WITH(RELEASE_KEY) | WITH(CONFIG) | WITH(NEW_SIGNER) | WITH(SIGN_KEY) | WITH_PASSPHRASE},
     {"disk export", "DISK", "Write the database as a SQLite file, or telemetry as JSON Lines or CSV", disk_export_run,

@@ -1,4 +1,4 @@
-/* `keelmq disk create`, `info`, `verify` and `grow`. */
+/* `keelmq disk create`, `info`, `verify`, `grow` and `reset-floor`. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -210,4 +210,19 @@ enum exit_code disk_grow_run(struct tool *tool)
     code = grow(tool, &disk, size) ? EXIT_DONE : EXIT_FAILED;
     disk_close(&disk);
     return code;
+}
+
+enum exit_code disk_reset_floor_run(struct tool *tool)
+{
+    struct offline_disk disk;
+    bool done;
+
+    if (!disk_open(tool, &disk, tool->invocation.operand, STORE_READ_WRITE))
+        return EXIT_FAILED;
+    done = store_reset_time_floor(disk.store, &disk.error) ||
+           disk_refuse(&disk, "reset the time floor", "What it holds is safe. Remove the cause, and try again.");
+    if (done)
+        printf("%s has no saved time now. Check the machine's clock before the broker starts.\n", disk.path);
+    disk_close(&disk);
+    return done ? EXIT_DONE : EXIT_FAILED;
 }

@@ -239,3 +239,11 @@ bool store_save_time_floor(struct store *store, int64_t unix_time_s)
     next.time_floor_s = unix_time_s;
     return volume_save(&store->volume, next);
 }
+
+bool store_reset_time_floor(struct store *store, struct writer *error)
+{
+    if (store_save_time_floor(store, 0))
+        return true;
+    volume_explain(&store->volume, error);
+    return false;
+}

@@ -30,3 +30,4 @@ void store_check_access(struct store *store);
 /* A time that the clock has reached, in seconds since 1970, or 0. Saving it writes two blocks. */
 int64_t store_time_floor(const struct store *store);
 MUST_USE bool store_save_time_floor(struct store *store, int64_t unix_time_s);
+MUST_USE bool store_reset_time_floor(struct store *store, struct writer *error);

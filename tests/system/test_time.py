@@ -86,6 +86,11 @@ def test_the_floor_outlasts_a_clock_that_is_wrong_either_way(target, folder, tmp
         assert status["clock_below_floor"] == 1
         assert built_s + 20 * DAY_S <= status["clock_floor_seconds"] <= status["time_seconds"] < built_s + 21 * DAY_S
 
+    keelmq("disk", "reset-floor", folder / "disk")
+    with boot(built_s + DAY_S) as broker:
+        assert "time: the clock says" not in broker.output
+        broker.connect("expiring")
+
 
 class Liar(threading.Thread):
     """An NTP server whose clock is `error_s` ahead."""
