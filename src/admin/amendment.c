@@ -204,7 +204,9 @@ static void switched(struct errand *errand)
         reviewed(errand);
         return;
     }
-    rights_start_review(admin->broker, is_new_edition);
+    rights_start_review(admin->broker, is_new_edition,
+                        digests_count(book->current->policy.revoked_certificates) >
+                            digests_count(own->outgoing->policy.revoked_certificates));
     send_round(admin, review, reviewed);
 }
 

@@ -7,6 +7,9 @@
 #include "broker/report.h"
 #include "config/policy.h"
 
+/* Far longer than a revocation takes to close its connections. */
+#define REVIEW_MAX_S 60
+
 #define NONSENSE "it makes no sense"
 #define UNUSABLE "it or its message makes no sense, or is above the limits"
 
@@ -236,6 +239,16 @@ static bool take_retained(const struct loading *loading)
     return retained_put(broker->retained, message, &identity);
 }
 
+/* Revoking a certificate takes its wills out of the database. In one that is later, they are its replacement's. */
+static bool may_be_revoked(const struct loading *loading, const struct identity *identity)
+{
+    const struct policy *policy = loading->broker->policy;
+
+    return policy_objection(policy, identity) ||
+           (policy_has_holder(policy, identity) &&
+            loading->restored->last_seen_s - REVIEW_MAX_S <= policy->holders_changed_s);
+}
+
 static bool take_will(const struct loading *loading)
 {
     struct broker *broker = loading->broker;
@@ -253,7 +266,7 @@ static bool take_will(const struct loading *loading)
         ledger_note_will_gone(broker, loading->session);
         return skip(loading, UNUSABLE);
     }
-    if (!policy_trusts_absent(broker->policy, &who.identity)) {
+    if (may_be_revoked(loading, &who.identity)) {
         ledger_note_will_gone(broker, loading->session);
         return true;
     }
@@ -394,6 +407,7 @@ static bool take_device(const struct loading *loading)
 
     if (!is_name(values[DEVICE_REALM], values[DEVICE_IDENTITY]) || values[DEVICE_LAST_SEEN_AT].number < 0)
         return skip(loading, NONSENSE);
+    loading->restored->last_seen_s = MAX(loading->restored->last_seen_s, values[DEVICE_LAST_SEEN_AT].number);
     return devices_restore(loading->broker, (enum realm)values[DEVICE_REALM].number, values[DEVICE_IDENTITY].bytes,
                            values[DEVICE_FIRST_SEEN_AT].number, values[DEVICE_LAST_SEEN_AT].number);
 }

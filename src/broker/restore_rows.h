@@ -9,6 +9,7 @@ struct restored {
     struct table messages; /* those in flight, by id, so that sessions share them as they did before */
     const struct session *session;
     struct id_set packet_ids; /* in flight to that session */
+    int64_t last_seen_s;      /* of any device, so the database is no older */
 };
 
 void restored_init(struct broker *broker, struct restored *restored);

@@ -12,9 +12,10 @@ void rights_set_policy(struct broker *broker, const struct policy *policy)
     broker->config = &policy->config;
 }
 
-void rights_start_review(struct broker *broker, bool acl_has_changed)
+void rights_start_review(struct broker *broker, bool acl_has_changed, bool certificate_was_revoked)
 {
-    broker->review = (struct review){.is_under_way = true, .covers_acl = acl_has_changed};
+    broker->review =
+        (struct review){.is_under_way = true, .covers_acl = acl_has_changed, .covers_holders = certificate_was_revoked};
 }
 
 bool rights_are_under_review(const struct broker *broker)
@@ -84,7 +85,8 @@ static void review_session(struct broker *broker, struct session *session)
         rights_withdraw(broker, session->client, objection);
         client_wake(broker, session->client);
     }
-    if (!session_is_online(session) && session_will(session) && !policy_trusts_absent(broker->policy, &identity))
+    if (!session_is_online(session) && session_will(session) &&
+        (objection || (broker->review.covers_holders && policy_has_holder(broker->policy, &identity))))
         session_forget_will(broker, session);
     session->role = role;
     if (broker->review.covers_acl || role != identity.role)

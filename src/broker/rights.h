@@ -12,7 +12,7 @@
 void rights_set_policy(struct broker *broker, const struct policy *policy);
 
 /* `broker_run` then does nothing else until it is over, and a note from an edge has all the rest done at once. */
-void rights_start_review(struct broker *broker, bool acl_has_changed);
+void rights_start_review(struct broker *broker, bool acl_has_changed, bool certificate_was_revoked);
 bool rights_are_under_review(const struct broker *broker);
 
 /* How many connections the last review closed, apart from those that their edges close too. */

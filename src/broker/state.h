@@ -50,7 +50,8 @@ struct owed_close {
 struct review {
     bool is_under_way;
     bool covers_acl;
-    uint32_t cursor; /* in the table of sessions */
+    bool covers_holders; /* of revoked certificates */
+    uint32_t cursor;     /* in the table of sessions */
     uint64_t closed;
 };
 

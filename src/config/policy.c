@@ -90,6 +90,10 @@ bool policy_build(struct arena *arena, const struct config *config, const struct
         .holders = collect(arena, state, ACCESS_REVOKED_CERTIFICATE, PICK_NAME_DIGEST),
         .allowed = state->allowed,
     };
+    for (size_t i = 0; i < state->entries.count; i++) {
+        if (state->entries.items[i].kind == ACCESS_REVOKED_CERTIFICATE)
+            out->holders_changed_s = MAX(out->holders_changed_s, state->entries.items[i].unix_time_s);
+    }
     merge_users(arena, state, out);
     return !arena->failed;
 }
@@ -139,7 +143,7 @@ const char *policy_objection(const struct policy *policy, const struct identity 
     return NULL;
 }
 
-bool policy_trusts_absent(const struct policy *policy, const struct identity *identity)
+bool policy_has_holder(const struct policy *policy, const struct identity *identity)
 {
-    return !policy || (!policy_objection(policy, identity) && !is_listed(policy, policy->holders, identity));
+    return policy && is_listed(policy, policy->holders, identity);
 }

@@ -12,7 +12,8 @@ struct policy {
     struct hash_key key;
     struct digests revoked_names;
     struct digests revoked_certificates;
-    struct digests holders; /* the names on the revoked certificates */
+    struct digests holders;    /* the names on the revoked certificates */
+    int64_t holders_changed_s; /* when the last of those was revoked */
     struct digests allowed;
     struct digests logins; /* access_login_digest of each user */
 };
@@ -28,5 +29,5 @@ const char *policy_objection(const struct policy *policy, const struct identity 
 /* The role that it would have if it connected now. */
 enum role policy_role_of(const struct config *config, const struct identity *identity);
 
-/* Whether a will that has outlasted its connection may be published. That may have had a revoked certificate. */
-bool policy_trusts_absent(const struct policy *policy, const struct identity *identity);
+/* A will that has outlasted its connection has only a name. Whether that may have come with a revoked certificate. */
+bool policy_has_holder(const struct policy *policy, const struct identity *identity);

@@ -24,7 +24,7 @@ static void build_policy(enum access_kind kind)
 {
     struct access_state state = {0};
     struct access_entry entry = {kind, access_name_digest(&state.key, REALM_CERTIFICATE, BYTES_OF("lamp")),
-                                 .name = BYTES_OF("lamp")};
+                                 .unix_time_s = stage.fake.env.unix_time_s, .name = BYTES_OF("lamp")};
 
     if (kind != 0)
         access_state_put(&arena, &state, &entry);
@@ -37,7 +37,7 @@ static unsigned review(void)
     unsigned turns = 0;
 
     rights_set_policy(stage.broker, &policy);
-    for (rights_start_review(stage.broker, true); rights_are_under_review(stage.broker); turns++)
+    for (rights_start_review(stage.broker, true, true); rights_are_under_review(stage.broker); turns++)
         broker_run(stage.broker);
     stage_settle();
     return turns;
@@ -90,6 +90,31 @@ TEST(a_will_that_is_still_on_the_disk_is_dropped_at_boot)
         stage_cut_power(1);
         stage_advance_ms(10000);
         assert_int_equal(model_store_count(TABLE_QUEUE), kind == 0);
+        end();
+    }
+}
+
+TEST(the_replacement_of_a_revoked_certificate_keeps_its_wills)
+{
+    for (unsigned power_fails = 0; power_fails <= 1; power_fails++) {
+        struct peer *lamp;
+
+        begin();
+        stage_drop(watch());
+        build_policy(ACCESS_REVOKED_CERTIFICATE);
+        stage.policy = &policy;
+        review();
+        stage_advance_ms(100000);
+        lamp = stage_open("d c lamp");
+        stage_send(lamp, CONNECT_WITH_WILL("00000005"), "new");
+        if (power_fails) {
+            stage_cut_power(1);
+        } else {
+            stage_drop(lamp);
+            rights_start_review(stage.broker, true, false);
+        }
+        stage_advance_ms(10000);
+        assert_int_equal(model_store_count(TABLE_QUEUE), 1);
         end();
     }
 }

@@ -155,7 +155,7 @@ TEST(a_policy_is_whole_or_is_not_built_and_keeps_the_realms_apart)
     }
     assert_string_equal(objection_to(&policy, REALM_CERTIFICATE, ROLE_DEVICE, "stolen"), "it is revoked");
     assert_string_equal(objection_to(&policy, REALM_CERTIFICATE, ROLE_DEVICE, "lost"), "");
-    assert_false(policy_trusts_absent(&policy, &(struct identity){REALM_CERTIFICATE, ROLE_DEVICE, BYTES_OF("lost")}));
+    assert_true(policy_has_holder(&policy, &(struct identity){REALM_CERTIFICATE, ROLE_DEVICE, BYTES_OF("lost")}));
     assert_string_equal(objection_to(&policy, REALM_CERTIFICATE, ROLE_OPERATOR, "op-2"), "");
     assert_string_equal(objection_to(&policy, REALM_CERTIFICATE, ROLE_OPERATOR, "lost"), "its role has changed");
     assert_string_equal(objection_to(&policy, REALM_LOGIN, ROLE_PLAIN, "lost"), "its account is removed");
