@@ -311,6 +311,7 @@ static void sleep_until_needed(struct station *station)
     if (instant_reached(deadline, now))
         return;
 
+    deadline = instant_earlier(deadline, slab_heap_rest(&station->heap, now));
     slab_heap_park(&station->heap);
     core_sleep(deadline);
     slab_heap_resume(&station->heap);

@@ -12,11 +12,12 @@
 #define DOUBLING_STEPS  (1u << DOUBLING_BITS)
 #define SLAB_BLOCK_MAX  (16 * KIB)
 #define SLAB_PAGES_MAX  8
-#define WASTE_DIVISOR   32 /* a slab is the shortest that wastes no more than this part of itself */
+#define WASTE_DIVISOR   32  /* a slab is the shortest that wastes no more than this part of itself */
 #define CROWD_BLOCK_MAX 128 /* connections are made of such blocks, by the million, so their slabs waste less */
-#define CROWD_DIVISOR 128
+#define CROWD_DIVISOR   128
 #define CACHE_DIVISOR   64 /* all caches together hold no more than this part of memory */
 #define CACHE_PAGES_MAX 256
+#define CACHE_KEPT_S    1
 
 /* A page's word is the address of its slab, or for the first page of a run, its length and this tag. */
 #define WORD_RUN 1u
@@ -98,6 +99,15 @@ void slab_heap_trim(struct slab_heap *heap)
             pages_free(pop(&heap->cached_runs[pages]), pages);
     }
     heap->cached_pages = 0;
+}
+
+struct instant slab_heap_rest(struct slab_heap *heap, struct instant now)
+{
+    if (heap->cached_pages > 0 && instant_reached(heap->next_trim, now)) {
+        slab_heap_trim(heap);
+        heap->next_trim = instant_plus_s(now, CACHE_KEPT_S);
+    }
+    return heap->cached_pages > 0 ? heap->next_trim : NEVER;
 }
 
 static void *take_run(struct slab_heap *heap, size_t pages)

@@ -14,6 +14,7 @@
 #include <stdatomic.h>
 
 #include "base/heap.h"
+#include "base/instant.h"
 #include "base/list.h"
 
 #define SLAB_CLASSES          104
@@ -27,6 +28,7 @@ struct slab_heap {
     struct slab_block *cached_runs[SLAB_CACHED_PAGES_MAX + 1];
     size_t cached_pages;
     size_t cached_pages_max;
+    struct instant next_trim;
 
     /* What other cores touch. */
     _Alignas(CACHE_LINE) struct slab_block *_Atomic returned;
@@ -45,6 +47,9 @@ void slab_heap_resume(struct slab_heap *heap);
 
 /* Gives the cached runs back to the page allocator. */
 void slab_heap_trim(struct slab_heap *heap);
+
+/* For before a sleep. Trims at most once a second, and returns when to wake for that, or NEVER. */
+struct instant slab_heap_rest(struct slab_heap *heap, struct instant now);
 
 /* How much of a block can be used, which is at least what was asked for. Any core may ask. */
 size_t slab_block_size(const void *block);

@@ -136,3 +136,23 @@ TEST(blocks_are_not_stranded_while_their_core_sleeps)
     slab_heap_resume(&heaps[0]);
     expect_all_free();
 }
+
+TEST(a_core_at_rest_gives_its_cached_pages_back)
+{
+    struct instant now = {5 * US_PER_S};
+    struct instant due;
+
+    start();
+    heap_free(own, heap_alloc(own, 20 * KIB));
+    assert_int_equal(slab_heap_rest(&heaps[0], now).us, NEVER.us);
+    assert_int_equal(own->available(own), own->capacity);
+
+    /* Not between two packets. */
+    heap_free(own, heap_alloc(own, 20 * KIB));
+    due = slab_heap_rest(&heaps[0], instant_plus_ms(now, 1));
+    assert_int_equal(due.us, instant_plus_s(now, 1).us);
+    assert_int_equal(own->available(own), own->capacity - 20 * KIB);
+
+    assert_int_equal(slab_heap_rest(&heaps[0], due).us, NEVER.us);
+    assert_int_equal(own->available(own), own->capacity);
+}
