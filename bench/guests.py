@@ -25,15 +25,17 @@ QEMU_MAC = "52:54:00:12:34:56"
 NETWORK = f'[network]\nmode = "static"\naddress = "{BROKER}/24"\ngateway = "{NEARBY}"\n'
 
 BOOT_ROW = Row("boot", "From QEMU's start to the first CONNACK", "", unit="ms")
-DISK_ROW = Row("registered", "The same with a disk, and so a registry", "idle --clients 5000", unit="B")
+DISK_ROW = Row("registered", "The same with a disk, and so a registry", "idle --clients 20000", unit="B")
 IDLE_ROWS = (
     Row("idle", "Memory per idle connection", "idle --clients 20000", unit="B"),
     DISK_ROW,
     Row("subscribed", "With one subscription, and no disk", "idle --clients 2000 --subscription", unit="B"),
 )
 LINUX_IDLE_CONNECTIONS = 300  # it is slow to take them, and they are large enough to show
-SETTLE_S = 15  # for connections to come to rest, and for $SYS to say so
-WARM_UP = "idle --clients 300"
+READINGS = 3  # of $SYS, 10 s apart: the first still has the reader's own handshake in it
+
+# It fills the cache of TLS keys. The names that are measured must still be new to the registry.
+WARM_UP = "idle --clients 300 --cert operator"
 HOLD_S = 3600
 
 MEMORY_TOPIC = "$SYS/broker/heap/current"
@@ -99,14 +101,14 @@ class Guest:
         """All that the guest has allocated, but for a constant."""
         if self.image.is_linux:
             return -self.linux_free_bytes()
-        time.sleep(SETTLE_S)
-        return self.read_figures(MEMORY_TOPIC, 1)[0]
+        return self.read_figures(MEMORY_TOPIC, READINGS)[-1]
 
     def read_figures(self, topics: str, count: int) -> list[int]:
         folder = self.target.folder
         lines = subprocess.run([*self.target.prefix, "mosquitto_sub", "-h", BROKER, "-p", str(TLS_PORT),
                                 "--cafile", folder / "ca.pem", "--cert", folder / "operator.pem",
-                                "--key", folder / "operator.key", "-t", topics, "-C", str(count), "-W", "60"],
+                                "--key", folder / "operator.key", "-t", topics, "-C", str(count),
+                                "-W", str(RUN_TIMEOUT_S)],
                                check=True, stdout=subprocess.PIPE).stdout
         return [int(line) for line in lines.split()]
 
