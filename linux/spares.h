@@ -10,9 +10,6 @@
 #define SPARE_STEP    16
 #define SPARE_CLASSES 32
 
-/* A sanitizer has to see every free. */
-#define SPARE_BYTES_MAX (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer) ? 0 : 2 * MIB)
-
 struct spare {
     struct spare *next;
     size_t size;
@@ -43,12 +40,12 @@ static inline struct spare *spares_take(struct spares *spares, size_t size)
 }
 
 /* False if the caller has to free it. */
-static inline bool spares_keep(struct spares *spares, void *block, size_t size)
+static inline bool spares_keep(struct spares *spares, void *block, size_t size, size_t most_bytes)
 {
     size_t class = spares_class_of(size);
     struct spare *spare = block;
 
-    if (size < sizeof *spare || class >= SPARE_CLASSES || spares->bytes + size > SPARE_BYTES_MAX)
+    if (size < sizeof *spare || class >= SPARE_CLASSES || spares->bytes + size > most_bytes)
         return false;
     *spare = (struct spare){spares->classes[class], size};
     spares->classes[class] = spare;

@@ -13,6 +13,9 @@
 #define LARGEST_REUSED_BYTES (4 * MIB)
 #define NS_PER_US            1000
 
+/* A sanitizer has to see every free. */
+#define SPARE_BYTES_MAX (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer) ? 0 : 2 * MIB)
+
 struct log_tail system_log_tail;
 
 static _Atomic int64_t date_offset_us;
@@ -68,7 +71,7 @@ static void heap_give_back(struct heap *heap, void *block)
     size_t size = malloc_usable_size(block);
 
     account(heap, -(ptrdiff_t)size);
-    if (!spares_keep(&CONTAINER_OF(heap, struct system, heap)->spares, block, size))
+    if (!spares_keep(&CONTAINER_OF(heap, struct system, heap)->spares, block, size, SPARE_BYTES_MAX))
         free(block);
 }
 
