@@ -142,7 +142,7 @@ void bequests_abandon(struct broker *broker)
 {
     const struct table *ledgers = &broker->journal->ledgers;
 
-    for (uint32_t chain = 0; ledgers->count > 0 && chain <= ledgers->mask; chain++) {
+    for (uint32_t chain = 0; chain < ledgers->chain_count; chain++) {
         for (struct table_link *link = table_chain(ledgers, chain); link; link = link->next) {
             struct ledger *ledger = CONTAINER_OF(link, struct ledger, link);
 
