@@ -11,6 +11,9 @@ action=$1 folder=$2 key=${3:-}
 # Variables from make's command line would change what is built, and the provenance would not say so.
 unset MAKEFLAGS MFLAGS MAKELEVEL SOURCE_DATE_EPOCH CONFIG
 
+# ccache may answer with an object whose source had other comments. Its debugging data, and so the build id, differ.
+export CCACHE_DISABLE=1
+
 refuse() {
     printf '%s\n  %s\n' "$1" "$2" >&2
     exit 1
@@ -58,8 +61,8 @@ sign() {
     echo "$folder"
 }
 
-# The second build differs in all that should not matter. It takes nothing from a compiler cache, and compiles the
-# libraries again from a copy of their sources unless SAME_LIBRARIES is set.
+# The second build differs in all that should not matter. It compiles the libraries again, from a copy of their
+# sources, unless SAME_LIBRARIES is set.
 compare() {
     local first=$work/first second=$work/another/place/second
     local cache=${KEELMQ_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/keelmq}
@@ -73,7 +76,7 @@ compare() {
         [ ! -d "$cache/grub" ] || cp -a "$cache/grub" "$work/cache"
         cache=$work/cache
     fi
-    (umask 077 && KEELMQ_CACHE=$cache CCACHE_DISABLE=1 TZ=XYZ-13 LC_ALL=C build "$second")
+    (umask 077 && KEELMQ_CACHE=$cache TZ=XYZ-13 LC_ALL=C build "$second")
 
     if ! diff --recursive --brief "$first/$folder" "$second/$folder"; then
         trap - EXIT
