@@ -5,3 +5,6 @@
 
 /* False, with the reason, for a configuration that this kernel must not run or install. */
 MUST_USE bool edition_accepts(const struct config *config, struct writer *reason);
+
+/* Whether a fault report has registers and addresses, which may hold secrets and show where things are. */
+extern const bool edition_shows_addresses;

@@ -4,6 +4,11 @@
  */
 #pragma once
 
+#include <stdint.h>
+
+/* For a function that calls OpenSSL's through a pointer. They carry no hash of their type. */
+#define CALLS_UNCHECKED __attribute__((no_sanitize("kcfi")))
+
 /* For what the CPU itself reads on its way out of user mode, and so must be in the worker's address space. */
 #define CROSSING __attribute__((section(".crossing")))
 
@@ -14,6 +19,10 @@ extern char image_code_end[]; /* constants follow, with those that relocation wr
 extern char image_data[];
 extern char image_crossing_end[]; /* the data starts with what is marked CROSSING */
 extern char image_end[];
+
+/* On x86_64: how far each is from the instruction that stops a mistyped call. */
+extern const int32_t image_call_checks[];
+extern const int32_t image_call_checks_end[];
 
 extern void (*const image_constructors[])(void);
 extern void (*const image_constructors_end[])(void);

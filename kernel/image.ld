@@ -15,6 +15,11 @@ SECTIONS
 
     .note.Xen : { KEEP(*(.note.Xen)) }
     .rodata : { *(.rodata .rodata.*) }
+    .kcfi_traps : ALIGN(4) {
+        image_call_checks = .;
+        *(.kcfi_traps)
+        image_call_checks_end = .;
+    }
     .dynsym : { *(.dynsym) }
     .dynstr : { *(.dynstr) }
     .gnu.hash : { *(.gnu.hash) }

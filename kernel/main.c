@@ -4,36 +4,22 @@
 #include "kernel/console/screen.h"
 #include "kernel/console/uart.h"
 #include "kernel/core.h"
-#include "kernel/cpu.h"
 #include "kernel/diag/diag.h"
 #include "kernel/fatal.h"
 #include "kernel/image.h"
 #include "kernel/install/installer.h"
 #include "kernel/install/trial.h"
+#include "kernel/memory/freed.h"
+#include "kernel/memory/lottery.h"
 #include "kernel/memory/map.h"
 #include "kernel/memory/pages.h"
 #include "kernel/panic.h"
 #include "kernel/power.h"
 #include "kernel/serve.h"
 
-#define RANDOM_TRIES 10
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
-
 static const struct machine *booted;
 
-/* It is needed before there is a generator. Its low byte is 0, which ends a string that runs into it. */
-static uintptr_t make_stack_guard(void)
-{
-    uint64_t random = 0;
-
-    for (unsigned attempt = 0; attempt < RANDOM_TRIES; attempt++) {
-        if (cpu_random_read(CPU_RANDOM_GENERATOR, &random))
-            break;
-    }
-    return (random ^ cpu_cycles() * GOLDEN_RATIO) << 8;
-}
-
-static void run_constructors(void)
+static CALLS_UNCHECKED void run_constructors(void)
 {
     size_t count = ((uintptr_t)image_constructors_end - (uintptr_t)image_constructors) / sizeof image_constructors[0];
 
@@ -67,16 +53,20 @@ static NORETURN void run(void)
         core_sleep(NEVER);
 }
 
-/* No function that is running now ever returns, so the stack guard may change. */
+/* No function that is running now ever returns, so the stack guard may change. Its low byte is 0, which ends a
+ * string that runs into it. It is drawn after the devices have made the cycle counter harder to guess. */
 void kernel_main(const struct machine *machine, const char *complaint)
 {
     booted = machine;
-    __stack_chk_guard = make_stack_guard();
     uart_open(&machine->uart);
     fatal_init(machine);
     map_ram(machine);
     arch_init(machine);
     power_init(machine);
+    lottery_stir_cpu();
+    __stack_chk_guard = lottery_draw() << 8;
+    heap_guard.mask = lottery_draw();
+    heap_guard.sealer = lottery_draw() | 1;
     if (complaint)
         log_warning(&console_log, "kernel: %s", complaint);
     core_start_first(run);

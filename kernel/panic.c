@@ -5,6 +5,7 @@
 #include "kernel/arch.h"
 #include "kernel/console/console.h"
 #include "kernel/core.h"
+#include "kernel/edition.h"
 #include "kernel/fatal.h"
 #include "kernel/image.h"
 #include "kernel/memory/map.h"
@@ -12,6 +13,10 @@
 #define FRAMES_MAX         24
 #define REGISTERS_PER_LINE 3
 #define REPORT_LINE_MAX    128
+#define CHECK_BOUNDS       18
+
+/* A return address may have a signature above these bits. */
+#define ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
 /* What a frame pointer points to, on both architectures. */
 struct frame {
@@ -48,12 +53,15 @@ static struct log *begin_report(void)
     return log;
 }
 
+/* An offset is the same at every boot, so it gives away nothing that the released file does not. */
 static void report_code_address(struct log *log, uintptr_t address)
 {
     if (address >= (uintptr_t)image_start && address < (uintptr_t)image_code_end)
         log_announce(log, "  at image+0x%lx", address - (uintptr_t)image_start);
-    else
+    else if (edition_shows_addresses)
         log_announce(log, "  at 0x%lx, outside the code", address);
+    else
+        log_announce(log, "  outside the code");
 }
 
 static bool is_frame(uintptr_t address)
@@ -71,7 +79,7 @@ static NORETURN void end_report(struct log *log, uintptr_t address)
 
         if (frame->return_address == 0)
             break;
-        report_code_address(log, frame->return_address - 1); /* inside the call */
+        report_code_address(log, (frame->return_address & ADDRESS_BITS) - 1); /* inside the call */
         address = frame->caller;
     }
     log_announce(log, "KEELMQ HALTED");
@@ -123,6 +131,11 @@ static void report_registers(struct log *log, const struct fault *fault)
     }
 }
 
+const char *fault_of_check(unsigned check)
+{
+    return check == CHECK_BOUNDS ? "array index out of bounds" : "signed overflow";
+}
+
 const char *fault_verb(enum fault_access access)
 {
     if (access == ACCESS_EXECUTE)
@@ -136,10 +149,13 @@ void panic_fault(const struct fault *fault)
 
     if (fault->access == ACCESS_NONE)
         log_announce(log, "panic on core %u: %s", core_index(), fault->kind);
+    else if (!edition_shows_addresses)
+        log_announce(log, "panic on core %u: %s", core_index(), describe_access(fault));
     else
         log_announce(log, "panic on core %u: %s: %s 0x%lx", core_index(), describe_access(fault),
                      fault_verb(fault->access), fault->address);
-    report_registers(log, fault);
+    if (edition_shows_addresses)
+        report_registers(log, fault);
     report_code_address(log, fault->instruction);
     end_report(log, fault->frame);
 }

@@ -28,6 +28,10 @@ struct fault {
     const uint64_t *registers;
 };
 
+/* Kinds for the checks that the compiler adds. `check` is its number for one of UBSan's. */
+#define FAULT_MISTYPED_CALL "indirect call to a function of another type"
+const char *fault_of_check(unsigned check);
+
 /* "write to", and the like. */
 const char *fault_verb(enum fault_access access);
 

@@ -17,6 +17,7 @@
 #include "kernel/install/hidden.h"
 #include "kernel/install/trial.h"
 #include "kernel/libc/libc.h"
+#include "kernel/memory/map.h"
 #include "kernel/memory/pages.h"
 #include "kernel/memory/slab.h"
 #include "kernel/power.h"
@@ -339,8 +340,6 @@ static void serve_for_ever(void *argument)
     struct station *station = &server->stations[core_index()];
 
     watchdog_start(&station->env);
-    if (core_index() == 0 && power_button_listen())
-        station->button_stops = server->node;
     for (;;) {
         if (!take_turn(station))
             wait_for_work(station);
@@ -380,5 +379,8 @@ void kernel_serve(const struct machine *machine, struct bytes module)
     if (!prepare(&server, machine, module))
         fatal_hold_refusal(machine);
     host_follow(server.stations[0].node_core, server.storage.store);
+    if (power_button_listen())
+        server.stations[0].button_stops = server.node;
+    map_lock();
     core_run_on_all(serve_for_ever, &server);
 }

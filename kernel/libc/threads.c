@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "kernel/core.h"
+#include "kernel/image.h"
 #include "kernel/spinlock.h"
 
 #define KEYS_MAX 512 /* OpenSSL takes a few for each library context, and there is one of those for each core */
@@ -22,7 +23,7 @@ pthread_t pthread_self(void)
     return (pthread_t)&key_values[core_index()];
 }
 
-int pthread_once(pthread_once_t *once, void (*function)(void))
+CALLS_UNCHECKED int pthread_once(pthread_once_t *once, void (*function)(void))
 {
     atomic_int *state = (atomic_int *)once;
     int expected = ONCE_NEW;

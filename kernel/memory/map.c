@@ -1,6 +1,8 @@
 #include "kernel/memory/map.h"
 
+#include "kernel/core.h"
 #include "kernel/image.h"
+#include "kernel/memory/lottery.h"
 #include "kernel/memory/pages.h"
 #include "kernel/memory/paging.h"
 #include "kernel/panic.h"
@@ -14,36 +16,85 @@
 #define LEVEL_TOP   3
 #define BLOCK_SIZE  (ENTRIES * PAGE_SIZE)
 
-/* A stack ends where its slot ends, and the rest of the slot is its guard: too wide for a frame to step over. */
-#define STACKS_START    UINT64_C(0x500000000000)
-#define STACK_SLOT_SIZE (256 * KIB)
-#define WINDOW_START    UINT64_C(0x600000000000)
-#define WINDOW_END      UINT64_C(0x700000000000)
+/* Each region has 16 TiB, and starts at a random place in the first half of that. RAM's has twice as much, and starts
+ * in its first 16 TiB. The worker's addresses lie between that and the next. */
+#define REGION_SIZE   (UINT64_C(1) << 44)
+#define RAM_REGION    (1 * REGION_SIZE)
+#define STACK_REGION  (5 * REGION_SIZE)
+#define WINDOW_REGION (6 * REGION_SIZE)
+#define IMAGE_REGION  (7 * REGION_SIZE)
 
-/* Enough for the image and the firmware's tables, which are mapped before we know where RAM is. */
-#define EARLY_TABLES 24
+/* A stack ends where its slot ends, and the rest of the slot is its guard: too wide for a frame to step over. */
+#define STACK_SLOT_SIZE (256 * KIB)
+
+/* Enough for the image, twice, and for the firmware's tables, which are mapped before we know where RAM is. */
+#define EARLY_TABLES 40
 
 /* No range of RAM needs more tables than this, and one for each GiB. */
 #define TABLES_PER_RANGE 6
+
+/* For stacks, devices and the worker: so many, one for each CPU, and one for each 2 MiB of RAM up to a limit. */
+#define OTHER_TABLES       48
+#define OTHER_TABLES_LIMIT 512
 
 struct table {
     _Alignas(PAGE_SIZE) uint64_t entries[ENTRIES];
 };
 
-static struct table root;
+/* All tables come from two stocks, so that they can be locked. */
+struct stock {
+    uint64_t start; /* physical */
+    size_t count;
+    size_t used;
+};
+
+struct map_move map_move;
+
 static struct table early_tables[EARLY_TABLES];
+static struct stock early_stock;
+static struct stock ram_stock;
+
+static struct range image_range; /* physical */
+static uintptr_t ram_start;
 
 static struct spinlock lock;
-static struct table *spare_tables; /* zeroed, and used before the page allocator is asked */
-static size_t spare_table_count;
-static uintptr_t next_stack_slot = STACKS_START;
-static uintptr_t next_in_window = WINDOW_START;
+static bool is_locked;
+static uintptr_t first_stack_slot;
+static uintptr_t next_stack_slot;
+static uintptr_t next_in_window;
+
+/* These two go by where the image is running, so they hold both before and after it moves. */
+uint64_t virtual_to_physical(const volatile void *address)
+{
+    uintptr_t offset = (uintptr_t)address - (uintptr_t)image_start;
+
+    return offset < range_size(image_range) ? image_range.start + offset : (uintptr_t)address - ram_start;
+}
+
+void *physical_to_virtual(uint64_t address)
+{
+    uint64_t offset = address - image_range.start;
+
+    return (void *)(offset < range_size(image_range) ? (uintptr_t)image_start + offset : ram_start + address);
+}
+
+static struct table *table_in(const struct stock *stock, size_t index)
+{
+    return physical_to_virtual(stock->start + index * PAGE_SIZE);
+}
 
 static struct table *new_table(void)
 {
-    if (spare_table_count == 0)
-        return pages_alloc_zeroed(1);
-    return &spare_tables[--spare_table_count];
+    if (early_stock.used < early_stock.count)
+        return table_in(&early_stock, early_stock.used++);
+    if (ram_stock.used < ram_stock.count)
+        return memset(table_in(&ram_stock, ram_stock.used++), 0, PAGE_SIZE);
+    return NULL;
+}
+
+void *map_kernel_space(void)
+{
+    return physical_to_virtual(map_move.root);
 }
 
 /* NULL if a table on the way is missing, and may not or cannot be made. No block may be in the way. */
@@ -65,11 +116,14 @@ static uint64_t *find_entry(struct table *table, uintptr_t address, unsigned wan
     }
 }
 
-/* Only ever fills empty entries, so no TLB needs flushing. */
+/* Only ever fills empty entries, so no TLB needs flushing. Tables are mapped by pages, to be locked one by one. */
 static bool map_range(struct table *space, uintptr_t address, struct range range, enum mapping mapping)
 {
+    if (is_locked)
+        return false;
     while (range.start < range.end) {
-        bool block = (address | range.start) % BLOCK_SIZE == 0 && range_size(range) >= BLOCK_SIZE;
+        bool block =
+            (address | range.start) % BLOCK_SIZE == 0 && range_size(range) >= BLOCK_SIZE && mapping != MAPPING_TABLES;
         uint64_t *entry = find_entry(space, address, block ? LEVEL_BLOCK : LEVEL_PAGE, true);
         size_t step = block ? BLOCK_SIZE : PAGE_SIZE;
 
@@ -83,9 +137,9 @@ static bool map_range(struct table *space, uintptr_t address, struct range range
     return true;
 }
 
-static void map_in_place(struct range range, enum mapping mapping)
+static void map_or_panic(struct table *space, uintptr_t distance, struct range range, enum mapping mapping)
 {
-    if (!map_range(&root, (uintptr_t)physical_to_virtual(range.start), range, mapping))
+    if (!map_range(space, range.start + distance, range, mapping))
         panic("no memory is left for page tables");
 }
 
@@ -115,9 +169,9 @@ static void *map_in_window(uint64_t address, size_t size, enum mapping mapping)
     start = next_in_window + PAGE_SIZE;
     if (range_size(pages) >= BLOCK_SIZE)
         start += (pages.start - start) % BLOCK_SIZE; /* so that blocks can be used */
-    if (start + range_size(pages) <= WINDOW_END) {
+    if (start + range_size(pages) <= WINDOW_REGION + REGION_SIZE) {
         next_in_window = start + range_size(pages);
-        mapped = map_range(&root, start, pages, mapping);
+        mapped = map_range(map_kernel_space(), start, pages, mapping);
     }
     spinlock_release(&lock);
     return mapped ? (void *)(start + address % PAGE_SIZE) : NULL;
@@ -153,10 +207,20 @@ void *map_stack(size_t size)
     spinlock_acquire(&lock);
     next_stack_slot += STACK_SLOT_SIZE;
     top = next_stack_slot;
-    mapped = map_range(&root, top - count * PAGE_SIZE, range_of(virtual_to_physical(memory), count * PAGE_SIZE),
-                       MAPPING_DATA);
+    mapped = map_range(map_kernel_space(), top - count * PAGE_SIZE,
+                       range_of(virtual_to_physical(memory), count * PAGE_SIZE), MAPPING_DATA);
     spinlock_release(&lock);
     return mapped ? (void *)top : NULL;
+}
+
+void *map_new_space(void)
+{
+    struct table *space;
+
+    spinlock_acquire(&lock);
+    space = is_locked ? NULL : new_table();
+    spinlock_release(&lock);
+    return space;
 }
 
 bool map_into(void *space, uintptr_t address, const void *memory, size_t size, enum mapping mapping)
@@ -170,14 +234,51 @@ bool map_into(void *space, uintptr_t address, const void *memory, size_t size, e
     return mapped;
 }
 
+static uint64_t *entry_of(const struct table *table)
+{
+    return find_entry(map_kernel_space(), (uintptr_t)table, LEVEL_PAGE, false);
+}
+
+static void lock_table(const struct table *table)
+{
+    *entry_of(table) = paging_leaf_entry(virtual_to_physical(table), MAPPING_CONSTANT, false);
+}
+
+static void flush_tlb(void *argument)
+{
+    (void)argument;
+    paging_flush();
+}
+
+/* A table is locked by a write to another, which must not be locked yet. Those in RAM are mapped by early ones, and all
+ * early ones by a single one of them, which goes last. */
+void map_lock(void)
+{
+    const struct table *last = (const struct table *)ALIGN_DOWN(entry_of(early_tables), PAGE_SIZE);
+
+    is_locked = true;
+    if (ram_stock.used < ram_stock.count)
+        pages_free(table_in(&ram_stock, ram_stock.used), ram_stock.count - ram_stock.used);
+    for (size_t index = 0; index < ram_stock.used; index++)
+        lock_table(table_in(&ram_stock, index));
+    for (size_t index = 0; index < EARLY_TABLES; index++) {
+        if (&early_tables[index] != last)
+            lock_table(&early_tables[index]);
+    }
+    lock_table(last);
+    paging_publish();
+    core_run_on_all(flush_tlb, NULL);
+}
+
 static bool is_in_stack_slot(uintptr_t address)
 {
-    return address >= STACKS_START && address < next_stack_slot;
+    return address >= first_stack_slot && address < next_stack_slot;
 }
 
 bool map_is_stack(uintptr_t address)
 {
-    const uint64_t *entry = is_in_stack_slot(address) ? find_entry(&root, address, LEVEL_PAGE, false) : NULL;
+    const uint64_t *entry =
+        is_in_stack_slot(address) ? find_entry(map_kernel_space(), address, LEVEL_PAGE, false) : NULL;
 
     return entry && (*entry & PAGING_PRESENT);
 }
@@ -187,40 +288,80 @@ bool map_is_stack_guard(uintptr_t address)
     return is_in_stack_slot(address) && !map_is_stack(address);
 }
 
-uint64_t map_root(void)
+static uintptr_t draw_place(uintptr_t region, uint64_t span, size_t alignment)
 {
-    return virtual_to_physical(&root);
+    return region + ALIGN_DOWN(lottery_draw() % span, alignment);
 }
 
-static struct range image_part(const char *start, const char *end)
+/* One table must map all of early_tables: see map_lock. */
+static uintptr_t draw_image_place(void)
 {
-    return (struct range){virtual_to_physical(start), virtual_to_physical(end)};
+    for (;;) {
+        uintptr_t place = draw_place(IMAGE_REGION, REGION_SIZE / 2, PAGE_SIZE);
+        uintptr_t tables = place + ((uintptr_t)early_tables - (uintptr_t)image_start);
+
+        if (tables % BLOCK_SIZE + sizeof early_tables <= BLOCK_SIZE)
+            return place;
+    }
+}
+
+static void map_image_into(struct table *space, uintptr_t distance)
+{
+    map_or_panic(space, distance, (struct range){image_range.start, (uintptr_t)image_code_end}, MAPPING_CODE);
+    map_or_panic(space, distance, (struct range){(uintptr_t)image_code_end, (uintptr_t)image_data}, MAPPING_CONSTANT);
+    map_or_panic(space, distance, (struct range){(uintptr_t)image_data, image_range.end}, MAPPING_TABLES);
+}
+
+/* The compiler takes a symbol's address to be constant, and would work it out again after the move. */
+static uint64_t address_now(const void *symbol)
+{
+    __asm__ volatile("" : "+r"(symbol));
+    return (uintptr_t)symbol;
 }
 
 void map_image(void)
 {
-    spare_tables = early_tables;
-    spare_table_count = EARLY_TABLES;
-    map_in_place(image_part(image_start, image_code_end), MAPPING_CODE);
-    map_in_place(image_part(image_code_end, image_data), MAPPING_CONSTANT);
-    map_in_place(image_part(image_data, image_end), MAPPING_DATA);
+    struct table *root;
+    struct table *bridge;
+
+    image_range = (struct range){address_now(image_start), address_now(image_end)};
+    early_stock.start = address_now(early_tables);
+    early_stock.count = EARLY_TABLES;
+    root = new_table();
+    bridge = new_table();
+
+    lottery_stir_cpu();
+    ram_start = draw_place(RAM_REGION, REGION_SIZE, BLOCK_SIZE);
+    next_stack_slot = first_stack_slot = draw_place(STACK_REGION, REGION_SIZE / 2, PAGE_SIZE);
+    next_in_window = draw_place(WINDOW_REGION, REGION_SIZE / 2, PAGE_SIZE);
+    map_move.distance = draw_image_place() - image_range.start;
+    map_move.bridge = (uintptr_t)bridge;
+    map_move.root = (uintptr_t)root;
+
+    map_image_into(root, map_move.distance);
+    for (size_t index = 0; index < ENTRIES; index++)
+        bridge->entries[index] = root->entries[index];
+    map_image_into(bridge, 0);
 }
 
-/* RAM cannot be touched until it is mapped, so the tables that map it come from a piece that is mapped first. */
-static void set_tables_aside(struct ranges *free)
+/* RAM cannot be touched until it is mapped, so the tables that map it come from a piece that is mapped first. The page
+ * allocator gets that piece and hands it straight back, so that it can later be given what was not used. */
+static void set_tables_aside(struct ranges *free, unsigned cpu_count)
 {
-    size_t count = ranges_total(free) / (ENTRIES * BLOCK_SIZE) + free->count * TABLES_PER_RANGE;
-    size_t size = count * PAGE_SIZE;
+    uint64_t blocks = ranges_total(free) / BLOCK_SIZE;
+    size_t count = blocks / ENTRIES + free->count * TABLES_PER_RANGE + OTHER_TABLES + cpu_count +
+                   MIN(blocks, (uint64_t)OTHER_TABLES_LIMIT);
 
     for (unsigned index = free->count; index-- > 0;) {
         struct range range = pages_within(free->at[index]);
 
-        if (range_size(range) >= size) {
-            range.start = range.end - size;
+        if (range_size(range) >= count * PAGE_SIZE) {
+            range.start = range.end - count * PAGE_SIZE;
             ranges_remove(free, range);
-            map_in_place(range, MAPPING_DATA);
-            spare_tables = memset(physical_to_virtual(range.start), 0, size);
-            spare_table_count = count;
+            map_or_panic(map_kernel_space(), ram_start, range, MAPPING_TABLES);
+            pages_add(physical_to_virtual(range.start), count);
+            ram_stock.count = pages_free_count();
+            ram_stock.start = virtual_to_physical(pages_alloc(ram_stock.count));
             return;
         }
     }
@@ -231,15 +372,15 @@ void map_ram(const struct machine *machine)
 {
     struct ranges free = machine_free_ram(machine);
 
-    ranges_remove(&free, image_part(image_start, image_end));
+    ranges_remove(&free, image_range);
     ranges_remove(&free, range_of(0, MAP_NULL_GUARD_SIZE));
-    ranges_remove(&free, (struct range){STACKS_START, PHYSICAL_LIMIT});
-    set_tables_aside(&free);
+    ranges_remove(&free, (struct range){REGION_SIZE, PHYSICAL_LIMIT});
+    set_tables_aside(&free, machine->cpu_count);
 
     for (unsigned index = 0; index < free.count; index++) {
         struct range range = pages_within(free.at[index]);
 
-        map_in_place(range, MAPPING_DATA);
+        map_or_panic(map_kernel_space(), ram_start, range, MAPPING_HEAP);
         pages_add(physical_to_virtual(range.start), range_size(range) / PAGE_SIZE);
     }
 }

@@ -10,6 +10,8 @@ enum mapping {
     MAPPING_CODE,
     MAPPING_CONSTANT,
     MAPPING_DATA,
+    MAPPING_TABLES, /* data that may hold page tables */
+    MAPPING_HEAP,   /* data with memory tags, where the CPU has them */
     MAPPING_DEVICE,
     MAPPING_USER_CODE,
     MAPPING_USER_CONSTANT,
@@ -22,3 +24,6 @@ uint64_t paging_table_entry(uint64_t address);
 
 /* Makes the entries written so far visible to every core's table walker. */
 void paging_publish(void);
+
+/* Empties this core's TLB. */
+void paging_flush(void);

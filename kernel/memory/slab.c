@@ -1,5 +1,6 @@
 #include "kernel/memory/slab.h"
 
+#include "kernel/memory/freed.h"
 #include "kernel/memory/pages.h"
 #include "kernel/spinlock.h"
 
@@ -19,12 +20,11 @@
 #define CACHE_PAGES_MAX 256
 #define CACHE_KEPT_S    1
 
-/* A page's word is the address of its slab, or for the first page of a run, its length and this tag. */
+/* A page's word is the address of its slab, or for the first page of a run, its length and this tag. It is
+ * 0 while nothing in the page is in use. */
 #define WORD_RUN 1u
 
-struct slab_block {
-    struct slab_block *next;
-};
+struct heap_guard heap_guard = {.mask = UINT64_C(0xa5a5a5a5a5a5a5a5), .sealer = UINT64_C(0x9e3779b97f4a7c15)};
 
 /* Starts its first page. The blocks follow. */
 struct slab {
@@ -82,13 +82,13 @@ static struct slab_block *pop(struct slab_block **list)
 {
     struct slab_block *block = *list;
 
-    *list = block->next;
+    *list = freed_unlink(block);
     return block;
 }
 
 static void push(struct slab_block **list, struct slab_block *block)
 {
-    block->next = *list;
+    freed_link(block, *list);
     *list = block;
 }
 
@@ -110,7 +110,8 @@ struct instant slab_heap_rest(struct slab_heap *heap, struct instant now)
     return heap->cached_pages > 0 ? heap->next_trim : NEVER;
 }
 
-static void *take_run(struct slab_heap *heap, size_t pages)
+/* The first `clean_size` bytes are zero, or were when the run was cached. */
+static void *take_run(struct slab_heap *heap, size_t pages, size_t clean_size)
 {
     void *run;
 
@@ -120,13 +121,21 @@ static void *take_run(struct slab_heap *heap, size_t pages)
     }
 
     run = pages_alloc(pages);
-    if (run)
-        return run;
-    slab_heap_collect(heap);
-    slab_heap_trim(heap);
-    return pages_alloc(pages);
+    if (!run) {
+        slab_heap_collect(heap);
+        slab_heap_trim(heap);
+        run = pages_alloc(pages);
+    }
+    return run ? memset(run, 0, clean_size) : NULL;
 }
 
+static void *hand_out(void *block, size_t size)
+{
+    freed_check_zeros(block, size);
+    return UNLIKELY(heap_guard.tag) ? heap_guard.tag(block, size) : block;
+}
+
+/* The run is all zeros. */
 static void release_run(struct slab_heap *heap, void *run, size_t pages)
 {
     if (pages > SLAB_CACHED_PAGES_MAX || pages > heap->cached_pages_max) {
@@ -144,18 +153,19 @@ static void release_run(struct slab_heap *heap, void *run, size_t pages)
 static void *alloc_large(struct slab_heap *heap, size_t size)
 {
     size_t pages = pages_for(size);
-    void *run = take_run(heap, pages);
+    void *run = take_run(heap, pages, FREED_CHECKED_SIZE);
 
-    if (run)
-        *pages_word(run) = pages << 1 | WORD_RUN;
-    return run;
+    if (!run)
+        return NULL;
+    *pages_word(run) = pages << 1 | WORD_RUN;
+    return hand_out(run, pages * PAGE_SIZE);
 }
 
 static struct slab *open_slab(struct slab_heap *heap, unsigned size_class)
 {
     size_t block_size = size_of_class(size_class);
     size_t pages = slab_pages(block_size);
-    struct slab *slab = take_run(heap, pages);
+    struct slab *slab = take_run(heap, pages, pages * PAGE_SIZE);
 
     if (!slab)
         return NULL;
@@ -177,8 +187,8 @@ static void *take_block(struct slab *slab)
     if (++slab->used == slab->capacity)
         link_remove(&slab->link);
     if (slab->freed)
-        return pop(&slab->freed);
-    return (uint8_t *)(slab + 1) + (size_t)slab->touched++ * slab->block_size;
+        return hand_out(pop(&slab->freed), slab->block_size);
+    return hand_out((uint8_t *)(slab + 1) + (size_t)slab->touched++ * slab->block_size, slab->block_size);
 }
 
 static void *alloc_block(struct heap *base, size_t size)
@@ -192,6 +202,9 @@ static void *alloc_block(struct heap *base, size_t size)
     if (size > SLAB_BLOCK_MAX)
         return alloc_large(heap, size);
 
+    /* A free block has two words, and a tag covers 16 bytes. */
+    if (UNLIKELY(size < sizeof(struct slab_block) || heap_guard.tag))
+        size = ALIGN_UP(size, HEAP_ALIGNMENT);
     size_class = class_of(size);
     if (UNLIKELY(list_is_empty(&heap->open_slabs[size_class])))
         slab_heap_collect(heap);
@@ -206,14 +219,25 @@ static void *alloc_block(struct heap *base, size_t size)
     return slab ? take_block(slab) : NULL;
 }
 
+static void close_slab(struct slab_heap *heap, struct slab *slab)
+{
+    size_t pages = slab->pages;
+
+    link_remove(&slab->link);
+    while (slab->freed)
+        pop(&slab->freed);
+    for (size_t i = 0; i < pages; i++)
+        *pages_word((uint8_t *)slab + i * PAGE_SIZE) = 0;
+    release_run(heap, memset(slab, 0, sizeof *slab), pages);
+}
+
 static void free_own_block(struct slab_heap *heap, struct slab *slab, struct slab_block *block)
 {
-    ASSERT(slab->used > 0 && block != slab->freed);
+    ASSERT(slab->used > 0);
     push(&slab->freed, block);
 
     if (--slab->used == 0) {
-        link_remove(&slab->link);
-        release_run(heap, slab, slab->pages);
+        close_slab(heap, slab);
     } else if (!link_is_listed(&slab->link)) {
         /* Filling the fullest slabs first lets the others drain. */
         list_prepend(&heap->open_slabs[slab->size_class], &slab->link);
@@ -254,23 +278,37 @@ static void hand_back(struct slab_heap *owner, struct slab_block *block)
     struct slab_block *first = atomic_load_explicit(&owner->returned, memory_order_relaxed);
 
     do
-        block->next = first;
+        freed_link(block, first);
     while (!atomic_compare_exchange_weak(&owner->returned, &first, block));
     collect_if_parked(owner);
 }
 
-static void free_block(struct heap *base, void *block)
+static size_t size_by_word(uintptr_t word)
+{
+    return word & WORD_RUN ? (word >> 1) * PAGE_SIZE : ((const struct slab *)word)->block_size;
+}
+
+static void free_block(struct heap *base, void *pointer)
 {
     struct slab_heap *heap = CONTAINER_OF(base, struct slab_heap, heap);
-    uintptr_t word = *pages_word(block);
+    struct slab_block *block = without_tag(pointer);
+    uintptr_t *place = pages_word(block);
+    uintptr_t word = *place;
     struct slab *slab = (struct slab *)word;
 
-    if (word & WORD_RUN)
+    HEAP_CHECK(word != 0 && !freed_is_sealed(block), "double free");
+    if (UNLIKELY(heap_guard.untag))
+        heap_guard.untag(pointer, size_by_word(word));
+    memset(block, 0, size_by_word(word));
+
+    if (word & WORD_RUN) {
+        *place = 0;
         release_run(heap, block, word >> 1);
-    else if (LIKELY(slab->owner == heap))
+    } else if (LIKELY(slab->owner == heap)) {
         free_own_block(heap, slab, block);
-    else
+    } else {
         hand_back(slab->owner, block);
+    }
 }
 
 /* Room inside slabs is not counted, since only one size could use it. */
@@ -308,7 +346,5 @@ void slab_heap_resume(struct slab_heap *heap)
 
 size_t slab_block_size(const void *block)
 {
-    uintptr_t word = *pages_word(block);
-
-    return word & WORD_RUN ? (word >> 1) * PAGE_SIZE : ((const struct slab *)word)->block_size;
+    return size_by_word(*pages_word(without_tag(block)));
 }

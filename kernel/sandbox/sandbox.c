@@ -184,7 +184,7 @@ const char *user_sandbox_init(struct user_sandbox *sandbox, struct sandbox_core 
     if (problem)
         return problem;
 
-    space = pages_alloc_zeroed(1);
+    space = map_new_space();
     sandbox->user = pages_alloc_zeroed(1);
     if (!space || !sandbox->user || !map_all(sandbox, space, heap_size))
         return "there is too little memory";

@@ -9,7 +9,7 @@ build() {
 
     case $target in
     x86_64) flags+=" -mno-red-zone" ;;
-    aarch64) flags+=" -mstrict-align" ;;
+    aarch64) flags+=" -mstrict-align -mbranch-protection=standard" ;;
     esac
 
     make -f "$source/Makefile" -j"$(nproc)" srcdir="$source" prefix="$prefix" ARCH="$target" \

@@ -20,6 +20,14 @@ void case_timers(void);
 void case_registers(void);
 void case_ticks(void);
 
+/* storm.c */
+void case_storm(void);
+
+/* defences.c */
+void case_defences(void);
+void report_places(void);
+void report_switches(const char *when);
+
 /* interrupts.c; these need QEMU's "edu" device. */
 void case_msi(const struct machine *machine);
 void case_wire(const struct machine *machine);

@@ -61,6 +61,7 @@ static void case_machine(const struct machine *machine, struct bytes module)
     report("seed %zu", machine->seed_size);
     report("virtio %u", machine->virtio_count);
     report("ecam %s", machine->pci.ecam != 0 ? "yes" : "no");
+    report_places();
     case_wake_ups();
     case_timers();
 }
@@ -92,6 +93,10 @@ void kernel_serve(const struct machine *machine, struct bytes module)
         case_memory();
     else if (is(name, "registers"))
         case_registers();
+    else if (is(name, "storm"))
+        case_storm();
+    else if (is(name, "defences"))
+        case_defences();
     else if (is(name, "ticks"))
         case_ticks();
     else if (is(name, "msi"))

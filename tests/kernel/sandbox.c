@@ -149,6 +149,7 @@ static void check_faults(void)
         {"mask_interrupts", TRICK_MASK_INTERRUPTS, 0},
         {"halt", TRICK_HALT, 0},
         {"read_page_tables", TRICK_READ_PAGE_TABLES, 0},
+        {"find_vectors", TRICK_FIND_VECTORS, 0},
         {"read_clock", TRICK_READ_CLOCK, 0},
         {"reach_out", TRICK_REACH_OUT, 0},
         {"fake_interrupt", TRICK_FAKE_INTERRUPT, 0},
@@ -171,6 +172,9 @@ static void check_all(struct fiber *self)
     check_preemption();
     check_clean_start();
     check_faults();
+    begin(TRICK_LOWER_DEFENCES, 0);
+    run_until_it_stops();
+    report_switches("after the worker");
     check_clean_start();
 }
 

@@ -1,4 +1,4 @@
-"""The kernel below the broker: boot paths, cores, clocks, interrupts, the log and fault reports.
+"""The kernel below the broker: boot paths, cores, placement, clocks, interrupts and the log.
 
 These boot the test kernel, which is tests/kernel in place of the broker.
 """
@@ -19,6 +19,7 @@ MODULE = bytes(100_000) + b"end of a module."
 Q35 = "x86_64 -M q35 -cpu max"
 GIC3 = "aarch64 -M virt,gic-version=3 -cpu max,pauth-impdef=on"
 GIC2 = "aarch64 -M virt,gic-version=2 -cpu cortex-a57"
+SWITCHES = {Q35: " SMEP SMAP UMIP", GIC3: " PAN DIT"}
 BOTH = pytest.mark.parametrize("machine", [Q35, GIC3], ids=["x86_64", "aarch64"])
 
 OVMF = "-bios /usr/share/ovmf/OVMF.fd -boot menu=on,splash-time=0"
@@ -52,6 +53,17 @@ def check_machine(guest, loader, cores):
     assert started - 5 <= int(guest.wait_for(r"^date (\d+)")[1]) <= time.time() + 2
 
 
+def drawn(guest):
+    """What the kernel chose at random: where things are, the stack guard and the heap's mask."""
+    guest.wait_for("^drawn mask", 4 * DEADLINE_S)
+    return dict(re.findall(r"^drawn (\w+) (0x\w+)$", guest.output, re.MULTILINE))
+
+
+def check_all_differ(first, second):
+    assert first.keys() == second.keys() == {"image", "heap", "stack", "window", "guard", "mask"}
+    assert not first.items() & second.items()
+
+
 @pytest.fixture
 def module(tmp_path):
     path = tmp_path / "module"
@@ -83,6 +95,13 @@ def test_direct_boot(module, machine, cpus, mem_mib, loader, finding):
         guest.wait_until_asleep()
 
 
+@pytest.mark.parametrize("name", ["q35-32MiB", "pc-plain-cpu", "gic3-32MiB", "gic2", "efi-dtb-el2"])
+def test_two_boots_differ_in_their_addresses(name):
+    machine, _, mem_mib, _, _ = DIRECT_BOOTS[name]
+    with boot(machine, "machine", mem_mib=mem_mib) as first, boot(machine, "machine", mem_mib=mem_mib) as second:
+        check_all_differ(drawn(first), drawn(second))
+
+
 # Debian installs GRUB only for the host's own architecture.
 GRUB_BOOTS = {
     "x86_64": {"bios": (Q35, "Multiboot2"), "uefi": (f"{Q35} {OVMF}", "Multiboot2")},
@@ -105,10 +124,14 @@ def grub_image(tmp_path_factory):
 
 @pytest.mark.parametrize("machine, loader", GRUB_BOOTS.values(), ids=GRUB_BOOTS)
 def test_grub(grub_image, machine, loader):
-    with qemu(machine, "-drive", f"if=none,id=image,format=raw,readonly=on,file={grub_image}",
-              "-device", "virtio-blk-pci,drive=image,bootindex=0", cpus=2, mem_mib=256) as guest:
-        check_machine(guest, loader, 2)
-        assert "warning" not in guest.output
+    boots = []
+    for _ in range(2):
+        with qemu(machine, "-drive", f"if=none,id=image,format=raw,readonly=on,file={grub_image}",
+                  "-device", "virtio-blk-pci,drive=image,bootindex=0", cpus=2, mem_mib=256) as guest:
+            check_machine(guest, loader, 2)
+            assert "warning" not in guest.output
+            boots.append(drawn(guest))
+    check_all_differ(*boots)
 
 
 @BOTH
@@ -207,37 +230,6 @@ def test_log_never_waits_for_the_serial_port(tmp_path, port):
         assert guest.wait() == 3
 
 
-FAULTS = {
-    "write_code": "memory is read-only: write to 0x",
-    "write_constant": "memory is read-only: write to 0x",
-    "jump_to_data": "memory is not executable: jump to 0x",
-    "jump_to_heap": "memory is not executable: jump to 0x",
-    "read_null": "null pointer: read of 0x0$",
-    "overflow_stack": "stack overflow: write to 0x",
-    "overflow_fiber": "stack overflow: write to 0x",
-    "smash_stack": "stack smashed",
-    "run_nonsense": "invalid instruction",
-    "fail_assertion": r"faults\.c:\d+: assertion failed: hide",
-}
-
-
-@BOTH
-@pytest.mark.parametrize("fault", FAULTS)
-def test_fault_is_reported_and_stops_every_core(machine, fault):
-    with boot(machine, fault, cpus=2) as guest:
-        guest.wait_for("^KEELMQ HALTED$")
-        guest.wait_until_asleep()
-
-    reason = guest.lines[guest.lines.index("provoking") + 1]
-    assert re.match(f"panic on core 1: .*{FAULTS[fault]}", reason)
-
-    offsets = re.findall(r"at image\+(0x\w+)", guest.output)
-    functions = subprocess.run(["llvm-addr2line-19", "-f", "-e", BUILD / architecture(machine) / "test-kernel.elf",
-                                *offsets], check=True, capture_output=True, text=True).stdout.split()
-    # A bad jump leaves no frame, so the backtrace starts at the caller of the function that jumped.
-    assert ("provoke_or_spin" if fault.startswith("jump") else fault) in functions
-
-
 PRIVILEGED = "(general protection fault|privileged instruction|invalid instruction) at 0x4"
 TRICKS = {
     "read_kernel_data": "page fault at 0x4.*: read of ",
@@ -255,6 +247,7 @@ TRICKS = {
     "mask_interrupts": PRIVILEGED,
     "halt": PRIVILEGED,
     "read_page_tables": PRIVILEGED,
+    "find_vectors": PRIVILEGED,
     "read_clock": PRIVILEGED,
     "reach_out": PRIVILEGED,
     "fake_interrupt": PRIVILEGED,
@@ -268,5 +261,7 @@ def test_user_mode_is_confined_preempted_and_wiped(machine, cpus):
         wait_for_pass(guest)
     faults = dict(re.findall(r"^trick (\w+): (.*)$", guest.output, re.MULTILINE))
     assert faults.keys() == TRICKS.keys()
-    for trick, pattern in TRICKS.items():
+    without_umip = {"find_vectors": "it succeeded"} if "qemu64" in machine else {}
+    for trick, pattern in (TRICKS | without_umip).items():
         assert re.match(pattern, faults[trick]), trick
+    assert f"after the worker on core {cpus - 1}:{SWITCHES.get(machine, '')}" in guest.lines

@@ -82,18 +82,20 @@ static bool starts_clean(uint8_t *window, uint8_t *heap, size_t heap_size)
 
 __attribute__((noinline, disable_tail_calls)) static void overflow_stack(void)
 {
-    volatile uint8_t frame[256];
+    volatile uint8_t frame[256] __attribute__((uninitialized)); /* this program has no memset */
 
     frame[0] = 1;
     if (frame[0])
         overflow_stack();
 }
 
-static void misbehave(enum trick trick, uintptr_t address)
+/* Its jump is for the MMU to stop. */
+__attribute__((no_sanitize("kcfi"))) static void misbehave(enum trick trick, uintptr_t address)
 {
     static const char constant[] = "constant";
     volatile char *volatile target = trick == TRICK_WRITE_CONSTANT ? (char *)constant : (char *)address;
     uint64_t value;
+    uint64_t table[2];
 
     if (trick == TRICK_READ)
         (void)*target;
@@ -111,6 +113,10 @@ static void misbehave(enum trick trick, uintptr_t address)
         __asm__ volatile(PICK("hlt", "1: wfi; b 1b")); /* WFI does not trap while an interrupt is waiting */
     if (trick == TRICK_READ_PAGE_TABLES)
         __asm__ volatile(PICK("mov %%cr3, %0", "mrs %0, ttbr0_el1") : "=r"(value));
+    if (trick == TRICK_FIND_VECTORS)
+        __asm__ volatile(PICK("sidt %0", "mrs %1, vbar_el1") : "=m"(table), "=r"(value));
+    if (trick == TRICK_LOWER_DEFENCES)
+        __asm__ volatile(PICK("pushf; orl $0x40000, (%rsp); popf", "msr s3_3_c4_c2_5, xzr"));
     if (trick == TRICK_READ_CLOCK)
         __asm__ volatile(PICK("rdtsc", "mrs x0, cntvct_el0") : : : PICK("rax", "x0"), PICK("rdx", "x1"));
     if (trick == TRICK_REACH_OUT)

@@ -6,6 +6,7 @@
 enum trick {
     TRICK_START_CLEAN,
     TRICK_KEEP_REGISTERS, /* counts in `progress` until `stop` is set */
+    TRICK_LOWER_DEFENCES, /* suspends SMAP, or clears DIT */
 
     /* Each of these must fault. */
     TRICK_READ,
@@ -17,6 +18,7 @@ enum trick {
     TRICK_MASK_INTERRUPTS,
     TRICK_HALT,
     TRICK_READ_PAGE_TABLES,
+    TRICK_FIND_VECTORS, /* on x86_64, only UMIP stops it */
     TRICK_READ_CLOCK,
     TRICK_REACH_OUT,
     TRICK_FAKE_INTERRUPT,

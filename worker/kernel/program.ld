@@ -17,5 +17,5 @@ SECTIONS
     .data : { *(.data .data.*) } :data
     .bss : { *(.bss .bss.* COMMON) . = ALIGN(4096); } :data
 
-    /DISCARD/ : { *(.eh_frame* .comment .note.*) }
+    /DISCARD/ : { *(.eh_frame* .comment .note.* .kcfi_traps) }
 }

@@ -8,6 +8,11 @@
 #define LEFT_BY_INTERRUPT 1
 #define LEFT_BY_ERROR     2
 
+/* SCTLR_EL1.EnIA and APIAKey_EL1. Optional registers go by number, since the assembler is not told that they exist. */
+#define SCTLR_SIGN_BIT   31
+#define SIGNING_KEY_LOW  s3_0_c2_c1_0
+#define SIGNING_KEY_HIGH s3_0_c2_c1_1
+
 #ifndef __ASSEMBLER__
 
 #include "kernel/interrupt.h"
@@ -21,7 +26,8 @@
     })
 
 /* The write has taken effect when this returns. */
-#define REGISTER_WRITE(name, value) __asm__ volatile("msr " #name ", %0; isb" : : "r"((uint64_t)(value)) : "memory")
+#define REGISTER_WRITE(name, value)  REGISTER_WRITE_(name, value)
+#define REGISTER_WRITE_(name, value) __asm__ volatile("msr " #name ", %0; isb" : : "r"((uint64_t)(value)) : "memory")
 
 /* ID registers are made of 4-bit fields. */
 #define ID_FIELD(value, shift) ((unsigned)((value) >> (shift) & 0xf))
@@ -51,8 +57,31 @@ void entry_of_other_cpu(void);
 int64_t psci_call_hvc(uint64_t function, uint64_t first, uint64_t second, uint64_t third);
 int64_t psci_call_smc(uint64_t function, uint64_t first, uint64_t second, uint64_t third);
 
-/* mmu.c; called by entry.S with the MMU off. */
-void mmu_describe(void);
+/* mmu.c. entry.S calls mmu_describe with the MMU off, and the device tree's address or 0. Every CPU loads the registers
+ * with its MMU and caches off, so they are written only while the first one's are too. */
+void mmu_describe(uint64_t device_tree);
+extern struct mmu_registers {
+    uint64_t mair;
+    uint64_t tcr;
+    uint64_t sctlr;
+    uint64_t signing_key[2];
+} mmu_registers;
+
+/* defences.c: what the CPU has beyond Armv8.0. defences_detect runs with the MMU off. */
+extern struct defences {
+    bool pan; /* the kernel cannot touch user mode's memory */
+    bool pac; /* return addresses are signed */
+    bool bti; /* indirect branches must land on a pad */
+    bool dit; /* instructions take a time that is independent of their data */
+    bool mte; /* the heap's blocks are tagged */
+} defences;
+void defences_detect(void);
+void defences_init(void);
+void defences_tag_heap(void); /* defences_init does, if the tags work */
+void defences_init_core(void);
+
+/* Sets the bits of PSTATE that user mode, or leaving it, may have changed. */
+void defences_resume(void);
 
 /* traps.c */
 struct fault trap_describe(const struct trap_frame *frame);

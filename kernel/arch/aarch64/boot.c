@@ -20,10 +20,9 @@ void boot_main(uint64_t device_tree)
     struct machine *machine = &boot_machine;
     const char *complaint = NULL;
 
-    if (device_tree != 0) {
-        machine->loader = "Image";
+    machine->loader = device_tree != 0 ? "Image" : "EFI";
+    if (device_tree != 0)
         machine->device_tree = device_tree;
-    }
 
     /* With ACPI, a loader may still bring a tree that holds only the initrd and the command line. */
     if (machine->device_tree != 0 && !device_tree_parse(machine, &map_firmware))
@@ -42,6 +41,7 @@ static int64_t read_date(const struct machine *machine)
 
 void arch_init(const struct machine *machine)
 {
+    defences_init();
     timer_init();
     clock_set_date(read_date(machine));
     gic_init(machine);
@@ -57,6 +57,7 @@ void arch_core_init(unsigned core)
 {
     REGISTER_WRITE(tpidr_el1, core);
     __asm__ volatile("msr spsel, #1; mov sp, %0; msr spsel, #0" : : "r"(exception_stacks[core]));
+    defences_init_core();
     timer_stop();
     gic_init_core(core);
 }

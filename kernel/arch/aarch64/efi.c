@@ -3,7 +3,7 @@
 #include "base/date.h"
 #include "kernel/arch/aarch64/arm.h"
 #include "kernel/firmware/firmware.h"
-#include "kernel/memory/map.h"
+#include "kernel/memory/lottery.h"
 
 #define EFI_SUCCESS     0
 #define EFI_LOAD_ERROR  (UINT64_C(1) << 63 | 1)
@@ -115,7 +115,7 @@ static uint64_t find_table(const struct efi_system *system, const struct guid *g
 {
     for (size_t index = 0; index < system->table_count; index++) {
         if (memcmp(&system->tables[index].guid, guid, sizeof *guid) == 0)
-            return virtual_to_physical(system->tables[index].address);
+            return (uintptr_t)system->tables[index].address;
     }
     return 0;
 }
@@ -147,7 +147,7 @@ static void take_initrd(struct machine *machine, const struct efi_boot *boot)
     file->load(file, path, false, &size, NULL);
     if (size > 0 && boot->allocate_pool(EFI_LOADER_DATA, size, &memory) == EFI_SUCCESS &&
         file->load(file, path, false, &size, memory) == EFI_SUCCESS)
-        machine->module = range_of(virtual_to_physical(memory), size);
+        machine->module = range_of((uintptr_t)memory, size);
 }
 
 static void take_seed(struct machine *machine, const struct efi_boot *boot)
@@ -157,6 +157,7 @@ static void take_seed(struct machine *machine, const struct efi_boot *boot)
     if (boot->locate_protocol(&random_guid, NULL, &random) == EFI_SUCCESS &&
         random->get(random, NULL, sizeof machine->seed, machine->seed) == EFI_SUCCESS)
         machine->seed_size = sizeof machine->seed;
+    lottery_stir(BYTES(machine->seed, machine->seed_size));
 }
 
 static void take_framebuffer(struct machine *machine, const struct efi_boot *boot)
@@ -213,7 +214,6 @@ uint64_t efi_main(void *image, const struct efi_system *system)
 {
     struct machine *machine = &boot_machine;
 
-    machine->loader = "EFI";
     machine->acpi_root = find_table(system, &acpi_guid);
     machine->device_tree = find_table(system, &tree_guid);
     take_command_line(machine, system->boot, image);

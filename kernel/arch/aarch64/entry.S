@@ -10,12 +10,17 @@
 #define RELA_SIZE        24
 #define MAX_CORES        64
 
+/* In struct map_move. */
+#define MOVE_DISTANCE 0
+#define MOVE_BRIDGE   8
+#define MOVE_ROOT     16
+
 #define IMAGE_FLAGS      0xa        /* little-endian, 4 KiB pages, may be put anywhere */
 #define SCTLR_OFF        0x30d00800 /* the bits that must be 1 */
 #define SCTLR_MMU_CACHES 0x1005
 #define CPACR_VECTORS    (3 << 20)
 #define CURRENT_EL2      (2 << 2)
-#define HCR_GUEST        ((1 << 31) | (3 << 40)) /* EL1 is 64-bit; pointer authentication does not trap */
+#define HCR_GUEST        ((1 << 31) | (3 << 40) | (1 << 56)) /* EL1 is 64-bit; signing and tags do not trap */
 #define CNTHCTL_GUEST    0x3
 #define CPTR_GUEST       0x33ff
 #define ICC_SRE_GUEST    0xf
@@ -69,6 +74,7 @@ pe_sections:
 /* The MMU is on, and the firmware has cleared .bss. */
 entry_efi:
     mov x9, x30
+    mov x7, #0
     bl relocate
     mov x30, x9
     b efi_main
@@ -103,20 +109,31 @@ entry_direct:
 1:  stp xzr, xzr, [x0], #16
     cmp x0, x1
     b.lo 1b
+    mov x7, #0
     bl relocate
 
-first_cpu:
-    bl enter_el1
+.macro take_boot_stacks
+    msr spsel, #1
     address x0, early_fault_stack_top
     mov sp, x0
     msr spsel, #0
     address x0, boot_stack_top
     mov sp, x0
+.endm
+
+/* The image is relocated for where it is, so that C can choose where it will be. */
+first_cpu:
+    bl enter_el1
+    take_boot_stacks
     mov x29, #0
-    bl map_image
+    mov x0, x19
     bl mmu_describe
+    address x7, map_move
+    ldr x7, [x7, #MOVE_DISTANCE]
+    bl relocate
     bl flush_image /* drops lines that were fetched while we wrote past the cache */
     bl enable_mmu
+    take_boot_stacks
     mov x0, x19
     bl boot_main
 
@@ -143,15 +160,16 @@ function entry_of_other_cpu
 2:  wfi
     b 2b
 
-/* The next four use no stack and only x0 to x6, and `relocate` leaves x0 and x1 alone. */
+/* The next four use no stack and only x0 to x7, and `relocate` leaves x0 and x1 alone. */
 
-/* A static PIE has only relative relocations. */
+/* For a place that is x7 further on. A static PIE has only relative relocations. */
 relocate:
     address x2, image_relocations
     address x3, image_relocations_end
 1:  address x4, image_start
     ldr x5, [x2, #16]
     add x5, x5, x4
+    add x5, x5, x7
     ldr x6, [x2], #RELA_SIZE
     str x5, [x4, x6]
     cmp x2, x3
@@ -219,19 +237,40 @@ enter_el1:
     isb
     ret
 
-/* From struct mmu_registers. */
+/* From struct mmu_registers. It crosses the bridge, and returns to its caller's virtual address. */
 enable_mmu:
     address x0, mmu_registers
     ldp x1, x2, [x0]
-    ldp x3, x4, [x0, #16]
     msr mair_el1, x1
     msr tcr_el1, x2
-    msr ttbr0_el1, x3
+    ldr x4, [x0, #16]
+    tbz x4, #SCTLR_SIGN_BIT, 1f
+    ldp x1, x2, [x0, #24]
+    msr SIGNING_KEY_LOW, x1
+    msr SIGNING_KEY_HIGH, x2
+
+1:  address x0, map_move
+    ldr x1, [x0, #MOVE_DISTANCE]
+    ldr x2, [x0, #MOVE_BRIDGE]
+    ldr x3, [x0, #MOVE_ROOT]
+    msr ttbr0_el1, x2
     tlbi vmalle1
     ic iallu
     dsb nsh
     isb
     msr sctlr_el1, x4
+    isb
+    adr x0, 2f
+    add x0, x0, x1
+    add x30, x30, x1
+    ret x0 /* which needs no landing pad */
+
+2:  address x0, vectors
+    msr vbar_el1, x0
+    msr ttbr0_el1, x3
+    isb
+    tlbi vmalle1
+    dsb nsh
     isb
     ret
 .ltorg

@@ -49,11 +49,28 @@ void user_reset(struct user *user, uintptr_t entry, uintptr_t stack_top, const u
     REGISTER_WRITE(tpidr_el0, 0); /* the kernel has no use for it, so it is never saved */
 }
 
+/* The worker signs with a key of zeros, or it could sign addresses for the kernel. No function that was entered under
+ * one key may return under the other. */
+static unsigned run_without_key(struct user *user)
+{
+    unsigned cause;
+
+    if (!defences.pac)
+        return user_enter(&user->frame, user->space);
+    REGISTER_WRITE(SIGNING_KEY_LOW, 0);
+    REGISTER_WRITE(SIGNING_KEY_HIGH, 0);
+    cause = user_enter(&user->frame, user->space);
+    REGISTER_WRITE(SIGNING_KEY_LOW, mmu_registers.signing_key[0]);
+    REGISTER_WRITE(SIGNING_KEY_HIGH, mmu_registers.signing_key[1]);
+    return cause;
+}
+
 /* An interrupt is left waiting, and is taken again from the kernel. */
 enum sandbox_event arch_user_run(struct user *user, struct fault *fault)
 {
-    unsigned cause = user_enter(&user->frame, user->space);
+    unsigned cause = run_without_key(user);
 
+    defences_resume();
     if (cause == LEFT_BY_ERROR)
         trap_exception(&user->frame);
     if (cause == LEFT_BY_INTERRUPT)

@@ -62,7 +62,7 @@ static void install_trampoline(struct machine *machine)
         .gdt_limit = SELECTOR_TSS - 1,
         .gdt = low_address(gdt),
         .protected_mode = {low_address(other_in_protected_mode), SELECTOR_CODE32},
-        .root = (uint32_t)map_root(),
+        .root = (uint32_t)map_move.bridge,
         .long_mode_pointer = low_address(&long_mode),
     };
 
@@ -87,9 +87,6 @@ void boot_main(uint32_t magic, uint32_t information)
 
     traps_init();
     uart_open(&machine.uart);
-    cpu_detect();
-    map_image();
-    __asm__ volatile("mov %0, %%cr3" : : "r"(map_root()) : "memory");
 
     if (magic == MULTIBOOT2_LOADER_MAGIC)
         understood = multiboot2_parse(&machine, &map_firmware, information);
@@ -128,7 +125,7 @@ bool arch_core_prepare(unsigned core)
 void arch_core_init(unsigned core)
 {
     traps_load(core);
-    cpu_enable_vectors();
+    cpu_enable_features();
     tsc_init_core(core);
     apic_init_core(core);
 }

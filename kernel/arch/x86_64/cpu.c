@@ -9,6 +9,13 @@
 #define HAS_XSAVE   (1u << 26) /* CPUID_FEATURES, ecx */
 #define HAS_RDRAND  (1u << 30)
 #define HAS_RDSEED  (1u << 18) /* CPUID_MORE_FEATURES, ebx */
+#define HAS_SMEP    (1u << 7)
+#define HAS_SMAP    (1u << 20)
+#define HAS_UMIP    (1u << 2) /* CPUID_MORE_FEATURES, ecx */
+
+#define CR4_UMIP (1u << 11)
+#define CR4_SMEP (1u << 20)
+#define CR4_SMAP (1u << 21)
 
 #define XCR0_VECTORS 0xe7 /* x87, SSE, AVX, and the three parts of AVX-512 */
 
@@ -35,13 +42,18 @@ void cpu_detect(void)
     has_rdseed = cpuid_basic(CPUID_MORE_FEATURES).ebx & HAS_RDSEED;
 }
 
-void cpu_enable_vectors(void)
+void cpu_enable_features(void)
 {
-    __asm__ volatile("fninit");
-    if (!(cpuid(CPUID_FEATURES).ecx & HAS_XSAVE))
-        return;
-    __asm__ volatile("mov %0, %%cr4" : : "r"((uint64_t)CR4_KERNEL | CR4_XSAVE));
-    __asm__ volatile("xsetbv" : : "c"(0), "a"(cpuid(CPUID_XSAVE).eax & XCR0_VECTORS), "d"(0));
+    struct cpuid more = cpuid_basic(CPUID_MORE_FEATURES);
+    uint64_t cr4 = CR4_KERNEL;
+
+    cr4 |= cpuid(CPUID_FEATURES).ecx & HAS_XSAVE ? CR4_XSAVE : 0;
+    cr4 |= more.ebx & HAS_SMEP ? CR4_SMEP : 0;
+    cr4 |= more.ebx & HAS_SMAP ? CR4_SMAP : 0;
+    cr4 |= more.ecx & HAS_UMIP ? CR4_UMIP : 0;
+    __asm__ volatile("mov %0, %%cr4; fninit" : : "r"(cr4) : "memory");
+    if (cr4 & CR4_XSAVE)
+        __asm__ volatile("xsetbv" : : "c"(0), "a"(cpuid(CPUID_XSAVE).eax & XCR0_VECTORS), "d"(0));
 }
 
 uint64_t cpu_cycles(void)
@@ -101,6 +113,8 @@ uint64_t paging_leaf_entry(uint64_t address, enum mapping mapping, bool block)
         [MAPPING_CODE] = 0,
         [MAPPING_CONSTANT] = ENTRY_NO_EXECUTE,
         [MAPPING_DATA] = ENTRY_NO_EXECUTE | ENTRY_WRITABLE | ENTRY_DIRTY,
+        [MAPPING_TABLES] = ENTRY_NO_EXECUTE | ENTRY_WRITABLE | ENTRY_DIRTY,
+        [MAPPING_HEAP] = ENTRY_NO_EXECUTE | ENTRY_WRITABLE | ENTRY_DIRTY,
         [MAPPING_DEVICE] = ENTRY_NO_EXECUTE | ENTRY_WRITABLE | ENTRY_DIRTY | ENTRY_UNCACHED,
         [MAPPING_USER_CODE] = ENTRY_USER,
         [MAPPING_USER_CONSTANT] = ENTRY_USER | ENTRY_NO_EXECUTE,
@@ -119,4 +133,10 @@ uint64_t paging_table_entry(uint64_t address)
 void paging_publish(void)
 {
     __asm__ volatile("" : : : "memory");
+}
+
+/* No entry is global. */
+void paging_flush(void)
+{
+    __asm__ volatile("mov %%cr3, %%rax; mov %%rax, %%cr3" : : : "rax", "memory");
 }

@@ -17,6 +17,11 @@
 #define RELA_SIZE       24
 #define MAX_CORES       64
 
+/* In struct map_move. */
+#define MOVE_DISTANCE 0
+#define MOVE_BRIDGE   8
+#define MOVE_ROOT     16
+
 /* With the top table in \root. The next far jump enters long mode. */
 .macro enable_paging root
     mov \root, %cr3
@@ -35,6 +40,15 @@
     mov %eax, %ds
     mov %eax, %es
     mov %eax, %ss
+.endm
+
+/* From the bridge to the kernel's own address space. It needs no stack. */
+.macro move_to_virtual_address
+    lea 1f(%rip), %rax
+    add map_move + MOVE_DISTANCE(%rip), %rax
+    jmp *%rax
+1:  mov map_move + MOVE_ROOT(%rip), %rax
+    mov %rax, %cr3
 .endm
 
 .section .header, "ax"
@@ -106,23 +120,39 @@ here:
 first_in_long_mode:
     load_data_segments
     lea boot_stack_top(%rip), %rsp
+    mov %esi, %r12d
 
-    /* A static PIE has only relative relocations. */
-    lea image_start(%rip), %rdi
+    /* For where the image is, so that C can choose where it will be; then for there. */
+    xor %edi, %edi
+    call relocate
+    call cpu_detect
+    call map_image
+    mov map_move + MOVE_DISTANCE(%rip), %rdi
+    call relocate
+    mov map_move + MOVE_BRIDGE(%rip), %rax
+    mov %rax, %cr3
+    move_to_virtual_address
+
+    lea boot_stack_top(%rip), %rsp
+    mov %r12d, %edi
+    mov %ebx, %esi
+    xor %ebp, %ebp
+    call boot_main
+
+/* For a place that is rdi further on. A static PIE has only relative relocations. */
+relocate:
+    lea image_start(%rip), %rsi
+    add %rsi, %rdi
     lea image_relocations(%rip), %rcx
     lea image_relocations_end(%rip), %r8
 1:  mov (%rcx), %rdx
     mov 16(%rcx), %rax
     add %rdi, %rax
-    mov %rax, (%rdi, %rdx)
+    mov %rax, (%rsi, %rdx)
     add $RELA_SIZE, %rcx
     cmp %r8, %rcx
     jb 1b
-
-    mov %esi, %edi
-    mov %ebx, %esi
-    xor %ebp, %ebp
-    call boot_main
+    ret
 
 .section .note.Xen, "a", @note
 .balign 4
@@ -163,6 +193,7 @@ other_in_protected_mode:
 .code64
 .globl other_in_long_mode
 other_in_long_mode:
+    move_to_virtual_address
     mov $1, %edi
     lock xadd %edi, core_next_index(%rip)
     cmp $MAX_CORES, %edi

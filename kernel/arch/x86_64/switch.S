@@ -51,6 +51,8 @@ user_leave:
     mov %rax, %cr3
     swapgs
     mov KERNEL_STACK(%rsp), %rsp
+    push $FLAGS_CLEAR /* the worker may have set AC, which turns SMAP off */
+    popf
     mov $SELECTOR_DATA, %eax
     mov %eax, %ss
     jmp return_to_caller

@@ -23,6 +23,11 @@
 #define GATE_INTERRUPT 0x8e
 #define GATE_USER      0x60
 
+/* What the compiler's checks run: UD1, with the number of the check in a fifth byte unless it is 0. */
+#define CHECK_TRAP       "\x67\x0f\xb9\x40"
+#define FIRST_CHECK_TRAP "\x67\x0f\xb9\x00"
+
+#define VECTOR_INVALID     6
 #define VECTOR_PAGE_FAULT  14
 #define PAGE_FAULT_MAPPED  0x01
 #define PAGE_FAULT_WRITE   0x02
@@ -146,6 +151,23 @@ void traps_catch_in(struct trap_frame *frame)
     aim_gates(&per_core[core_index()], frame);
 }
 
+/* NULL unless the instruction is one of the compiler's checks in the kernel. */
+static const char *describe_check(uintptr_t instruction)
+{
+    const uint8_t *code = (const uint8_t *)instruction;
+    size_t size = sizeof CHECK_TRAP - 1;
+
+    if (instruction < (uintptr_t)image_start || instruction >= (uintptr_t)image_code_end)
+        return NULL;
+    for (const int32_t *trap = image_call_checks; trap < image_call_checks_end; trap++) {
+        if ((intptr_t)trap + *trap == (intptr_t)instruction)
+            return FAULT_MISTYPED_CALL;
+    }
+    if (memcmp(code, CHECK_TRAP, size) == 0)
+        return fault_of_check(code[size]);
+    return memcmp(code, FIRST_CHECK_TRAP, size) == 0 ? fault_of_check(0) : NULL;
+}
+
 struct fault trap_describe(const struct trap_frame *frame)
 {
     static const char *const kinds[VECTOR_EXCEPTIONS] = {
@@ -153,7 +175,7 @@ struct fault trap_describe(const struct trap_frame *frame)
         [1] = "debug trap",
         [VECTOR_NMI] = "non-maskable interrupt",
         [3] = "breakpoint",
-        [6] = "invalid instruction",
+        [VECTOR_INVALID] = "invalid instruction",
         [8] = "double fault",
         [12] = "bad stack address",
         [13] = "general protection fault",
@@ -171,6 +193,8 @@ struct fault trap_describe(const struct trap_frame *frame)
         .registers = (const uint64_t *)frame,
     };
 
+    if (frame->vector == VECTOR_INVALID)
+        fault.kind = describe_check(frame->rip) ?: fault.kind;
     if (frame->vector == VECTOR_PAGE_FAULT) {
         __asm__ volatile("mov %%cr2, %0" : "=r"(fault.address));
         fault.mapped = frame->error & PAGE_FAULT_MAPPED;

@@ -8,9 +8,7 @@
 #define MSR_OTHER_GS_BASE 0xc0000102
 #define EFER_SYSCALL      0x1
 
-#define HAS_UMIP            (1u << 2) /* CPUID_MORE_FEATURES, ecx */
 #define CR4_NO_USER_TSC     (1u << 2)
-#define CR4_NO_USER_TABLES  (1u << 11)
 #define FLAGS_INTERRUPTS_ON 0x202
 
 /* The area of FXSAVE and XSAVE, with room for the parts that cpu.c enables. */
@@ -44,7 +42,7 @@ void user_init(struct user *user, const void *space)
     uint64_t cr4;
 
     __asm__ volatile("mov %%cr4, %0" : "=r"(cr4));
-    cr4 |= CR4_NO_USER_TSC | (cpuid_basic(CPUID_MORE_FEATURES).ecx & HAS_UMIP ? CR4_NO_USER_TABLES : 0);
+    cr4 |= CR4_NO_USER_TSC;
     __asm__ volatile("mov %0, %%cr4" : : "r"(cr4));
 
     /* Whatever the firmware left, the gate is the only way in. */

@@ -25,6 +25,8 @@
 #define VECTORS              256
 #define VECTOR_STUB_SIZE     16
 
+#define FLAGS_CLEAR 0x2 /* this bit is always set */
+
 #define FRAME_CS   (18 * 8) /* in struct trap_frame */
 #define FRAME_SIZE (22 * 8)
 
@@ -80,7 +82,7 @@ NORETURN void boot_main(uint32_t magic, uint32_t information);
 /* cpu.c. cpuid_basic gives zeros for a leaf that the CPU lacks. */
 struct cpuid cpuid_basic(uint32_t leaf);
 void cpu_detect(void);
-void cpu_enable_vectors(void);
+void cpu_enable_features(void); /* of this core: the vector registers, SMEP, SMAP and UMIP */
 
 /* traps.c. traps_init serves core 0 until there is memory for traps_prepare. */
 void traps_init(void);

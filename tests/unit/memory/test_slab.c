@@ -48,7 +48,7 @@ TEST(every_size_is_aligned_and_rounded_up_by_little)
         void *before = heap_alloc(own, size); /* the first of a slab would prove little */
         void *block = heap_alloc(own, size);
         size_t alignment = size % HEAP_ALIGNMENT == 0 ? HEAP_ALIGNMENT : HEAP_ALIGNMENT / 2;
-        size_t slack = size <= 512 ? 7 : size <= 16 * KIB ? size / 8 : PAGE_SIZE - 1;
+        size_t slack = size <= 8 ? 15 : size <= 512 ? 7 : size <= 16 * KIB ? size / 8 : PAGE_SIZE - 1;
 
         require(block && (uintptr_t)block % (size % PAGE_SIZE == 0 ? PAGE_SIZE : alignment) == 0);
         require(slab_block_size(block) >= size && slab_block_size(block) <= size + slack);
