@@ -95,7 +95,7 @@ static bool expand(struct writer *out, struct bytes filter, const struct acl_cli
 
 static bool grant_covers(const struct query *query, struct bytes filter, bool id_grants)
 {
-    uint8_t memory[EXPANSION_MAX];
+    uint8_t memory[EXPANSION_MAX] __attribute__((uninitialized)); /* clearing it would cost every message */
     struct writer out = writer_of(memory, sizeof memory);
 
     if (!bytes_contain(filter, '{'))
@@ -131,7 +131,7 @@ static void widen(struct writer *out, const struct writer *expansion)
 /* True if a deny filter covers the query. One that takes only a part of a subscription screens it. */
 static bool deny_covers(const struct query *query, struct bytes filter, bool *screened)
 {
-    uint8_t memory[EXPANSION_MAX + 1];
+    uint8_t memory[EXPANSION_MAX + 1] __attribute__((uninitialized)); /* clearing it would cost every message */
     struct writer expansion = writer_of(memory, EXPANSION_MAX);
     struct writer widened = writer_of(memory, sizeof memory);
 
