@@ -64,6 +64,13 @@ static bool is_within_its_dates(const STACK_OF(X509) * chain, int64_t now_s)
     return true;
 }
 
+/* OpenSSL's functions carry no hash of their type, so this call cannot be checked. */
+__attribute__((no_sanitize("kcfi"))) static int check_in_full(const struct verification *verification,
+                                                              X509_STORE_CTX *path)
+{
+    return verification->check_in_full(path);
+}
+
 /* Takes the place of the step in which OpenSSL checks the signatures and dates of the chain that it has built.
  * Whatever is doubtful goes to that step after all, so a refusal has the same reason either way. */
 static int check_signatures(X509_STORE_CTX *path)
@@ -76,7 +83,7 @@ static int check_signatures(X509_STORE_CTX *path)
     size_t way = 0;
 
     if (!digest_chain(chains, chain, digest))
-        return verification->check_in_full(path);
+        return check_in_full(verification, path);
     set = chains->sets[load_le32(digest + TLS_SIGNED_DIGEST_SIZE) % TLS_SIGNED_SETS];
     while (way < TLS_SIGNED_WAYS && memcmp(set[way], digest, sizeof *set) != 0)
         way++;
@@ -84,7 +91,7 @@ static int check_signatures(X509_STORE_CTX *path)
     if (way < TLS_SIGNED_WAYS &&
         is_within_its_dates(chain, X509_VERIFY_PARAM_get_time(X509_STORE_CTX_get0_param(path))))
         chains->recognised++;
-    else if (verification->check_in_full(path) != 1)
+    else if (check_in_full(verification, path) != 1)
         return 0;
     memmove(set + 1, set, MIN(way, (size_t)TLS_SIGNED_WAYS - 1) * sizeof *set);
     memcpy(set, digest, sizeof *set);
