@@ -115,7 +115,7 @@ def test_a_release_has_no_test_hooks(arch, program, control):
 # Where each file's tables get their hashes from. docs/security.md says why those without a key need none.
 TABLES = {
     "broker/aliases.c": "address_hash(",
-    "broker/devices.c": "key_hash(&broker->key",
+    "broker/devices.c": "key_hash(&broker->journal->device",
     "broker/ledger.c": "session_hash(broker",
     "broker/restore_rows.c": "->id;",
     "broker/retained.c": "key_hash(&store->key",
