@@ -149,6 +149,7 @@ TEST(a_gateway_that_moves_is_followed_by_every_core)
 
 TEST(no_flood_evicts_the_gateway_or_grows_the_cache_for_ever)
 {
+    const size_t table_blocks = 6; /* five pages of buckets, and their directory */
     struct net_settings settings = rig_static_settings();
 
     settings.address = rig_prefix("10.0.0.2/8");
@@ -161,7 +162,7 @@ TEST(no_flood_evicts_the_gateway_or_grows_the_cache_for_ever)
         rig_deliver(i % 4 ? wire_arp(&stranger, &us, true) : wire_tcp(&stranger, &us, &syn));
         rig_discard();
     }
-    assert_in_range(rig.fake.heap.blocks, NEIGHBOURS_MAX, NEIGHBOURS_MAX + 2 * NEIGHBOURS_UNRESOLVED_MAX + 2);
+    assert_in_range(rig.fake.heap.blocks, NEIGHBOURS_MAX, NEIGHBOURS_MAX + 2 * NEIGHBOURS_UNRESOLVED_MAX + 1 + table_blocks);
     ping_from(&distant, 0);
     expect_echo_reply(&distant);
     rig_stop();
