@@ -150,10 +150,10 @@ static const struct pki_item *choose_key(struct input *input, const struct crede
     return keys.items[0];
 }
 
-/* Returns the type of the key, or PKI_KEY_UNSUITABLE if there is none to use. */
-static enum pki_key_type assemble_server(struct input *input, const struct credential_source *certificates,
-                                         const struct credential_source *keys, struct item_set authorities,
-                                         struct bytes_list *chain_out, struct bytes *key_out)
+/* Returns the leaf, or NULL if there is none to use. */
+static const struct pki_item *assemble_pair(struct input *input, const struct credential_source *certificates,
+                                            const struct credential_source *keys, struct item_set authorities,
+                                            struct bytes_list *chain_out, struct bytes *key_out)
 {
     const struct pki_item *key = choose_key(input, keys, authorities);
     struct item_set chain = set_of(input->arena, certificates->items);
@@ -167,13 +167,23 @@ static enum pki_key_type assemble_server(struct input *input, const struct crede
         order_chain(input, certificates->place, &chain);
         for (size_t i = 0; i < chain.count; i++)
             check_usable(input, certificates->place, chain.items[i]);
-        if (!chain.items[0]->serves_tls)
-            input_refuse(input, certificates->place, "Use one that was issued for a server (serverAuth).",
-                         "the certificate %s is not valid for a TLS server.", chain.items[0]->name);
     }
     *chain_out = der_list(input->arena, chain);
     *key_out = key ? key->der : NO_BYTES;
-    return is_pair ? key->key_type : PKI_KEY_UNSUITABLE;
+    return is_pair ? chain.items[0] : NULL;
+}
+
+/* Returns the type of the key, or PKI_KEY_UNSUITABLE if there is none to use. */
+static enum pki_key_type assemble_server(struct input *input, const struct credential_source *certificates,
+                                         const struct credential_source *keys, struct item_set authorities,
+                                         struct bytes_list *chain_out, struct bytes *key_out)
+{
+    const struct pki_item *leaf = assemble_pair(input, certificates, keys, authorities, chain_out, key_out);
+
+    if (leaf && !leaf->serves_tls)
+        input_refuse(input, certificates->place, "Use one that was issued for a server (serverAuth).",
+                     "the certificate %s is not valid for a TLS server.", leaf->name);
+    return leaf ? keys->items->key_type : PKI_KEY_UNSUITABLE;
 }
 
 static void check_authority(struct input *input, struct input_place place, const struct pki_item *authority)
@@ -224,4 +234,12 @@ void credentials_assemble(struct input *input, const struct credential_sources *
         check_crl(input, sources->crl.place, crls.items[i], authorities);
     tls->client_ca = der_list(input->arena, authorities);
     tls->crl = der_list(input->arena, crls);
+}
+
+/* The CAs' dates are not judged here: a system's bundle of roots always has some that have expired. */
+void credentials_assemble_bridge(struct input *input, const struct bridge_sources *sources,
+                                 struct config_bridge *bridge)
+{
+    assemble_pair(input, &sources->cert, &sources->key, (struct item_set){0}, &bridge->cert, &bridge->key);
+    bridge->ca = der_list(input->arena, set_of(input->arena, sources->ca.items));
 }

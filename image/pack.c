@@ -31,6 +31,7 @@ struct packer {
     const struct toml_value *root;
     struct origin *origins;
     struct credential_sources sources;
+    struct bridge_sources bridge_sources; /* of the one that is being loaded */
     struct config config;
 };
 
@@ -103,6 +104,9 @@ static bool load_value(struct packer *packer, const struct config_key *key, cons
         note_origin(packer, key, value, written, false);
         config_fill_defaults(key->record, value);
         load_table(packer, key->record, key->name, written, value);
+        if (key->offset == offsetof(struct config, bridge))
+            credentials_assemble_bridge(packer->input, &packer->bridge_sources, value);
+        packer->bridge_sources = (struct bridge_sources){0};
         return true;
     }
     if ((key->type == CONFIG_BOOLEAN && written->type == TOML_BOOLEAN) ||
@@ -169,7 +173,10 @@ static bool load_list(struct packer *packer, const struct config_key *key, const
 static struct credential_source *source_for(struct packer *packer, const struct config_key *key)
 {
     struct credential_sources *sources = &packer->sources;
+    struct bridge_sources *bridge = &packer->bridge_sources;
 
+    if (bytes_start_with(bytes_from_string(key->name), BYTES_OF("bridge.")))
+        return key->type == CONFIG_AUTHORITY ? &bridge->ca : key->type == CONFIG_CHAIN ? &bridge->cert : &bridge->key;
     switch (key->type) {
     case CONFIG_CHAIN:
         return key->required ? &sources->cert : &sources->second_cert;

@@ -10,6 +10,7 @@
 
 #include "base/built.h"
 #include "config/ports.h"
+#include "linux/name_servers.h"
 #include "linux/printer.h"
 #include "linux/sockets.h"
 #include "linux/store_thread.h"
@@ -36,6 +37,7 @@ struct server {
     struct log *log;
     struct node *node;
     struct store_thread store;
+    struct address name_servers[LOOKUP_SERVERS_MAX];
     int tap_fd;
     atomic_bool is_stopping;
     atomic_bool has_failed;
@@ -249,6 +251,8 @@ static void init(struct server *server, const struct config *config, const struc
     server->platform.step_date = step_date;
     server->platform.built_unix_time_s = built_unix_time_s;
     server->platform.log_tail = &system_log_tail;
+    server->platform.name_servers =
+        (struct address_list){server->name_servers, name_servers_read(server->name_servers)};
     server->config = config;
     server->options = options;
     server->budget.capacity = options->memory_bytes > 0 ? options->memory_bytes : machine_bytes / 2;

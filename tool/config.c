@@ -89,7 +89,7 @@ static bool identify(struct tool *tool, const struct config *config, const struc
     case REALM_ADDRESS:
         identity->name = bytes_from_string(tool_format(tool, "%s", address_text(&who->network.address).text));
         break;
-    case REALM_ANONYMOUS:
+    default:
         identity->name = who->text;
         break;
     }

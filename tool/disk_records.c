@@ -195,12 +195,12 @@ static bool field_is(const struct record_source *source, enum field_id id, const
 
 static bool parse_identity(struct bytes text, struct telemetry *record)
 {
-    for (enum realm realm = 0; realm < REALM_ANONYMOUS; realm++) {
+    for (enum realm realm = 0; realm <= REALM_LAST; realm++) {
         struct bytes prefix = bytes_from_string(realm_prefix(realm));
 
         record->realm = (uint8_t)realm;
         record->identity = bytes_after(text, prefix.size);
-        if (bytes_start_with(text, prefix))
+        if (prefix.size > 0 && bytes_start_with(text, prefix))
             return is_name(record->identity);
     }
     record->realm = REALM_ANONYMOUS;

@@ -8,6 +8,7 @@
 #include "admin/errand.h"
 #include "admin/rates.h"
 #include "broker/broker.h"
+#include "config/bridges.h"
 
 /* A number that does not apply, and is left out. */
 #define FIGURE_ABSENT INT64_MIN
@@ -63,6 +64,18 @@ struct census {
         int64_t damage_found;
         int64_t worker_restarts;
     } disk;
+
+    struct {
+        char names[BRIDGES_MAX][CENSUS_TEXT_SIZE]; /* empty where there is no bridge */
+        uint64_t is_connected[BRIDGES_MAX];
+        uint64_t queued[BRIDGES_MAX];
+        uint64_t queued_bytes[BRIDGES_MAX];
+        uint64_t lag_us[BRIDGES_MAX];
+        uint64_t sent[BRIDGES_MAX];
+        uint64_t received[BRIDGES_MAX];
+        uint64_t dropped[BRIDGES_MAX];
+        uint64_t failures[BRIDGES_MAX];
+    } bridges;
 };
 
 struct census_wait {

@@ -50,6 +50,7 @@ static const struct figure_label by_reason = {"reason", UINT8_MAX + 1, .write_va
                                               .leaves_out_zeros = true};
 static const struct figure_label by_ending = {"cause", EDGE_CAUSE_COUNT, .write_value = write_edge_cause};
 static const struct figure_label by_net_drop = {"cause", NET_DROP_COUNT, .write_value = write_net_drop};
+static const struct figure_label by_bridge = {"bridge", BRIDGES_MAX, .texts_offset = AT(bridges.names)};
 
 #define GAUGE(name, topic, member, help, ...)   {name, topic, help, AT(member), .kind = FIGURE_GAUGE, __VA_ARGS__}
 #define COUNTER(name, topic, member, help, ...) {name, topic, help, AT(member), .kind = FIGURE_COUNTER, __VA_ARGS__}
@@ -152,6 +153,22 @@ const struct figure figure_table[] = {
     COUNTER("frames_relayed_total", "network/frames/relayed", net.frames_relayed, "Frames handed to another core"),
     COUNTER("frames_dropped_total", "network/drops", net.drops, "Frames that were dropped", .label = &by_net_drop),
     COUNTER("tcp_retransmissions_total", "network/retransmissions", net.retransmissions, "TCP segments sent again"),
+
+    GAUGE("bridge_connected", "bridges/connected", bridges.is_connected, "1 while the remote has accepted the bridge",
+          .label = &by_bridge),
+    GAUGE("bridge_queued_messages", "bridges/queued/messages", bridges.queued,
+          "Messages that the remote has yet to acknowledge", .label = &by_bridge),
+    GAUGE("bridge_queued_bytes", "bridges/queued/bytes", bridges.queued_bytes,
+          "The size of those that are not yet sent", .label = &by_bridge),
+    GAUGE("bridge_lag_seconds", "bridges/lag", bridges.lag_us,
+          "How long the bridge has been behind; 0 if nothing waits", .unit = FIGURE_MICROSECONDS, .label = &by_bridge),
+    COUNTER("bridge_sent_total", "bridges/sent", bridges.sent, "Messages that the remote took", .label = &by_bridge),
+    COUNTER("bridge_received_total", "bridges/received", bridges.received, "Messages that were taken from the remote",
+            .label = &by_bridge),
+    COUNTER("bridge_dropped_total", "bridges/dropped", bridges.dropped, "Messages that the other side could not take",
+            .label = &by_bridge),
+    COUNTER("bridge_failures_total", "bridges/failures", bridges.failures, "Attempts and connections that failed",
+            .label = &by_bridge),
 
     COUNTER("commands_done_total", "commands/done", commands_done, "Operators' commands that succeeded"),
     COUNTER("commands_failed_total", "commands/failed", commands_failed,

@@ -1,7 +1,7 @@
 #include "admin/figures.h"
 
 /* False if it is left out. */
-static bool read_label(struct sample *sample)
+static bool read_label(const struct census *census, struct sample *sample)
 {
     const struct figure_label *label = sample->figure->label;
     struct writer out = writer_of(sample->label, sizeof sample->label);
@@ -10,6 +10,8 @@ static bool read_label(struct sample *sample)
         write_format(&out, "%s", label->values[sample->index]);
     else if (label && label->write_value)
         label->write_value(&out, sample->index);
+    else if (label && label->texts_offset > 0)
+        write_format(&out, "%s", (const char *)census + label->texts_offset + sample->index * CENSUS_TEXT_SIZE);
     writer_string(&out);
     return !label || out.size > 0;
 }
@@ -23,7 +25,7 @@ static bool read_sample(const struct census *census, struct sample *sample)
     sample->number = figure->kind == FIGURE_TEXT ? 1 : (int64_t)load_le64(member + sample->index * sizeof(uint64_t));
     if (sample->number == FIGURE_ABSENT || (sample->number == 0 && figure->label && figure->label->leaves_out_zeros))
         return false;
-    return read_label(sample);
+    return read_label(census, sample);
 }
 
 bool figures_next(const struct census *census, struct sample *sample)

@@ -26,6 +26,7 @@ struct figure_label {
     size_t count;
     const char *const *values;                             /* fit for a topic level; a NULL one is left out */
     void (*write_value)(struct writer *out, size_t index); /* if there are no `values` */
+    size_t texts_offset;                                   /* failing both: where the census has them, as texts */
     bool leaves_out_zeros;
 };
 

@@ -27,8 +27,8 @@ static bool fits_identity(const struct search *search, const struct identity *id
 
     if (prefix.size > 0 && bytes_start_with(search->name, prefix))
         return fits(search, bytes_after(search->name, prefix.size), identity->name);
-    for (enum realm realm = REALM_CERTIFICATE; realm < REALM_ANONYMOUS; realm++) {
-        if (bytes_start_with(search->name, bytes_from_string(realm_prefix(realm))))
+    for (enum realm realm = REALM_CERTIFICATE; realm <= REALM_LAST; realm++) {
+        if (realm != REALM_ANONYMOUS && bytes_start_with(search->name, bytes_from_string(realm_prefix(realm))))
             return false;
     }
     return fits(search, search->name, identity->name);

@@ -11,6 +11,8 @@ enum realm {
     REALM_LOGIN,
     REALM_ADDRESS,   /* the name is the address, as text */
     REALM_ANONYMOUS, /* the name is "anonymous" */
+    REALM_BRIDGE,    /* a [[bridge]] of this broker, by its name. No edge gives it to a client. */
+    REALM_LAST = REALM_BRIDGE,
 };
 
 enum role {
@@ -37,7 +39,7 @@ static inline const char *role_name(enum role role)
 /* What precedes a name in ACL rules and in the log. */
 static inline const char *realm_prefix(enum realm realm)
 {
-    static const char *const prefixes[] = {"cert:", "user:", "ip:", ""};
+    static const char *const prefixes[] = {"cert:", "user:", "ip:", "", "bridge:"};
 
     return prefixes[realm];
 }

@@ -126,6 +126,6 @@ bool telemetry_parse(struct bytes encoded, struct telemetry *out)
     out->identity = read_prefixed16(&in);
     out->topic = read_prefixed16(&in);
     out->part = read_rest(&in);
-    return !in.failed && out->qos <= 2 && out->realm <= REALM_ANONYMOUS &&
+    return !in.failed && out->qos <= 2 && out->realm <= REALM_LAST &&
            (uint64_t)out->part_offset + out->part.size <= out->payload_size;
 }

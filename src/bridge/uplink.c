@@ -43,6 +43,13 @@ static void enter(struct uplink *uplink, enum uplink_phase phase, struct instant
     uplink->deadline = deadline;
 }
 
+static void cancel_attempt(struct uplink *uplink)
+{
+    if (uplink->phase == UPLINK_DIALLING && uplink->dial.attempt)
+        uplink->uplinks->transport->hang_up(uplink->uplinks->transport, &uplink->dial);
+    lookup_cancel(&target_of(uplink)->lookup);
+}
+
 void uplink_drop(struct uplink *uplink, const char *format, ...)
 {
     struct uplinks *uplinks = uplink->uplinks;
@@ -59,9 +66,7 @@ void uplink_drop(struct uplink *uplink, const char *format, ...)
         log_warning(uplinks->env->log, "%s: %.*s: %s", uplink->settings.subject,
                     BYTES_ARG(uplink->settings.hosts[uplink->target_index]), uplink->failure);
 
-    if (uplink->phase == UPLINK_DIALLING && uplink->dial.attempt)
-        uplinks->transport->hang_up(uplinks->transport, &uplink->dial);
-    lookup_cancel(&target_of(uplink)->lookup);
+    cancel_attempt(uplink);
     uplink->status.failures++;
     enter(uplink, UPLINK_DROPPED, uplinks->env->now);
 }
@@ -176,6 +181,16 @@ void uplinks_run(struct uplinks *uplinks)
         run(uplinks->items[i]);
 }
 
+void uplinks_stop(struct uplinks *uplinks)
+{
+    for (size_t i = 0; i < uplinks->count; i++) {
+        if (uplinks->items[i]->phase == UPLINK_WAITING)
+            continue;
+        cancel_attempt(uplinks->items[i]);
+        clear_away(uplinks->items[i]);
+    }
+}
+
 void uplinks_flush(struct uplinks *uplinks)
 {
     for (size_t i = 0; i < uplinks->count; i++)
@@ -242,9 +257,7 @@ void uplinks_destroy(struct uplinks *uplinks)
     for (size_t i = 0; i < uplinks->count; i++) {
         struct uplink *uplink = uplinks->items[i];
 
-        if (uplink->phase == UPLINK_DIALLING)
-            uplinks->transport->hang_up(uplinks->transport, &uplink->dial);
-        lookup_cancel(&target_of(uplink)->lookup);
+        cancel_attempt(uplink);
         uplink_release_stream(uplink);
         for (size_t j = 0; j < uplink->settings.host_count; j++) {
             if (uplink->targets[j].tls)

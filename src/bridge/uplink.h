@@ -54,6 +54,7 @@ struct uplink_handler {
 
 struct uplink_status {
     bool is_open;
+    bool peer_has_hung_up;    /* the last connection was closed or reset by the peer, and did not just time out */
     struct endpoint peer;     /* the last that was dialled */
     struct instant since;     /* it opened, or closed */
     uint64_t failures;        /* of attempts and of connections */
@@ -70,6 +71,9 @@ void uplinks_set_transport(struct uplinks *uplinks, struct transport *transport,
 
 /* Before the transport is destroyed. It calls no handler. */
 void uplinks_destroy(struct uplinks *uplinks);
+
+/* Closes every connection, after what was written. `uplinks_run` is not called again. */
+void uplinks_stop(struct uplinks *uplinks);
 
 /* Nothing is dialled before the first call. */
 void uplinks_run(struct uplinks *uplinks);

@@ -21,6 +21,7 @@ static void become_open(struct uplink *uplink)
     uplink->phase = UPLINK_OPEN;
     uplink->deadline = NEVER;
     uplink->has_opened = true;
+    uplink->status.peer_has_hung_up = false;
     uplink->status.since = uplink->uplinks->env->now;
     uplink->handler->opened(uplink->handler);
 }
@@ -76,6 +77,7 @@ static void shake_hands(struct uplink *uplink, struct bytes *input)
 
 static void drop_for_record(struct uplink *uplink, enum tls_progress progress, const struct tls_record *record)
 {
+    uplink->status.peer_has_hung_up = progress == TLS_CLOSED;
     if (progress == TLS_CLOSED)
         uplink_drop(uplink, "the peer has closed the connection");
     else if (record->failure == TLS_FAILURE_PEER_ALERT)
@@ -249,6 +251,7 @@ static void ended(struct stream_handler *handler, struct stream *stream, enum st
     }
     if (why != STREAM_END_OF_INPUT)
         uplink->stream = NULL;
+    uplink->status.peer_has_hung_up |= why != STREAM_TIMED_OUT;
     uplink_drop(uplink, "%s", causes[why]);
 }
 

@@ -1,5 +1,6 @@
 #include "broker/acl.h"
 
+#include "config/bridges.h"
 #include "mqtt/topic.h"
 
 #define SELECTION_BITS 32
@@ -216,12 +217,32 @@ static bool is_system_topic(struct bytes topic)
     return mqtt_topic_is_reserved(topic) && bytes_equal(bytes_split(&topic, '/'), BYTES_OF("$SYS"));
 }
 
+bool acl_bridge_has_filter(const struct config *config, struct bytes name, struct bytes filter)
+{
+    const struct config_bridge *bridge = config_find_bridge(config, name);
+
+    return bridge && config_any_filter(bridge->local_prefix, bridge->out, bytes_equal, filter);
+}
+
+/* A bridge has its own filters, and no rule adds to them or takes from them. */
+static struct acl_verdict check_bridge(const struct query *query)
+{
+    const struct config_bridge *bridge = config_find_bridge(query->config, query->client->identity.name);
+    bool allowed = bridge && !is_system_topic(query->topic) &&
+                   config_any_filter(bridge->local_prefix, query->action == ACL_PUBLISH ? bridge->in : bridge->out,
+                                     mqtt_filter_covers, query->topic);
+
+    return (struct acl_verdict){.allowed = allowed, .cause = allowed ? ACL_DEFAULT_RULE : ACL_NO_RULE};
+}
+
 struct acl_verdict acl_check(const struct config *config, const struct acl_client *client, enum acl_action action,
                              struct bytes topic)
 {
     struct query query = {config, client, action, topic};
     struct acl_verdict verdict = {.cause = ACL_NO_RULE};
 
+    if (UNLIKELY(client->identity.realm == REALM_BRIDGE))
+        return check_bridge(&query);
     if (is_system_topic(topic) && client->identity.role != ROLE_OPERATOR)
         verdict.cause = ACL_OPERATORS_ONLY;
     else

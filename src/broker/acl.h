@@ -48,6 +48,9 @@ struct acl_verdict {
 struct acl_verdict acl_check(const struct config *config, const struct acl_client *client, enum acl_action action,
                              struct bytes topic);
 
+/* Whether a bridge subscribes to exactly this filter on our broker. */
+bool acl_bridge_has_filter(const struct config *config, struct bytes name, struct bytes filter);
+
 /* Whether a filter of the configuration matches a topic name, with the client's names for {id} and {client}. */
 bool acl_filter_matches(const struct acl_client *client, struct bytes filter, struct bytes topic);
 

@@ -44,22 +44,22 @@ struct client {
     uint32_t slot;
     uint32_t sent_bytes;  /* for which the edge has given no credit */
     uint32_t taken_bytes; /* for which we have given none */
-    uint32_t max_packet_bytes;
+    uint32_t max_packet_bytes : 29;
+    bool hurried : 1; /* a new connection waits for it to go, so it waits for nothing */
     uint16_t generation;
     uint16_t receive_maximum;
     uint16_t alias_maximum; /* of those that we may send */
-    uint16_t edge : 6;
+    uint16_t edge : 7;
     uint16_t version : 3;
     bool accepted : 1;
     bool bridge : 1;
     bool wants_reason_strings : 1;
     bool may_set_expiry : 1;
     bool ended : 1;
-    bool listed : 1;  /* it has its slot: the edge has not been told of the end */
-    bool hurried : 1; /* a new connection waits for it to go, so it waits for nothing */
+    bool listed : 1; /* it has its slot: the edge has not been told of the end */
 };
 
-_Static_assert(MAX_CORES <= 1 << 6, "an edge's number fits its field");
+_Static_assert(MAX_CORES < 1 << 7, "the numbers of the cores' edges and of the bridges' fit their field");
 
 static inline struct handle client_handle(const struct client *client)
 {

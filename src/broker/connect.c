@@ -51,7 +51,7 @@ static void decide_terms(struct broker *broker, const struct client *client, str
 
     request->wanted_expiry_s = mqtt_property_or(&connect->properties, MQTT_SESSION_EXPIRY,
                                                 is_5 || connect->clean_start ? 0 : MQTT_SESSION_NEVER_EXPIRES);
-    request->expiry_s = session_allowed_expiry_s(broker, request->who.identity.role, request->wanted_expiry_s);
+    request->expiry_s = session_allowed_expiry_s(broker, &request->who.identity, request->wanted_expiry_s);
 
     /* Only version 5 can be told of another keep-alive. */
     request->keep_alive_s = connect->keep_alive_s;
@@ -63,7 +63,7 @@ static void note_abilities(struct broker *broker, struct client *client, const s
 {
     const struct config_limits *limits = &broker->config->limits;
     const struct mqtt_properties *properties = &connect->properties;
-    uint32_t quota = limits->role[client->arrival->identity.role].queue_messages;
+    uint32_t quota = identity_limits(broker->config, &client->arrival->identity)->queue_messages;
     uint32_t in_flight = MIN(limits->receive_maximum, quota > 0 ? quota : UINT32_MAX);
     uint32_t largest = MQTT_HEADER_MAX + MQTT_VARINT_MAX;
 
@@ -327,6 +327,7 @@ enum step take_connect(struct broker *broker, struct client *client, struct byte
 enum step take_disconnect(struct broker *broker, struct client *client, struct bytes body)
 {
     struct session *session = client->session;
+    struct identity identity = session_who(session).identity;
     struct mqtt_verdict verdict;
     enum mqtt_reason parsed = mqtt_parse_verdict(body, client->version, MQTT_DISCONNECT, &verdict);
     uint32_t expiry_s;
@@ -336,7 +337,7 @@ enum step take_disconnect(struct broker *broker, struct client *client, struct b
     expiry_s = mqtt_property_or(&verdict.properties, MQTT_SESSION_EXPIRY, session->expiry_s);
     if (expiry_s != session->expiry_s && !client->may_set_expiry) /* section 3.14.2.2.2 */
         return client_close(broker, client, MQTT_PROTOCOL_ERROR, "a session expiry in DISCONNECT, but none in CONNECT");
-    if (!session_set_expiry(broker, session, session_allowed_expiry_s(broker, session->role, expiry_s)))
+    if (!session_set_expiry(broker, session, session_allowed_expiry_s(broker, &identity, expiry_s)))
         return retry_packet(broker, client);
 
     if (verdict.reason == MQTT_SUCCESS) /* MQTT-3.14.4-3 */

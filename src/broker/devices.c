@@ -145,6 +145,8 @@ void devices_note_seen(struct broker *broker, const struct session *session)
     struct device *device = find(broker, identity.realm, identity.name);
     int64_t now_s = broker->env->unix_time_s;
 
+    if (identity.realm == REALM_BRIDGE)
+        return;
     if (!device && has_room(broker) && heap_can_spare(broker->heap, identity.name.size))
         device = add(broker, identity.realm, identity.name, now_s);
     if (!device || journal_is_full(broker->journal) || journal_is_congested(broker))

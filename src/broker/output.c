@@ -139,7 +139,7 @@ static void release_receipts(struct broker *broker, struct client *client)
 static struct bytes encode_verdict(uint8_t memory[VERDICT_MAX], const struct client *client, enum mqtt_type type,
                                    uint16_t packet_id, enum mqtt_reason reason, const char *why)
 {
-    struct writer out = writer_of(memory, MIN((uint32_t)VERDICT_MAX, client->max_packet_bytes));
+    struct writer out = writer_of(memory, MIN((uint32_t)VERDICT_MAX, (uint32_t)client->max_packet_bytes));
 
     mqtt_write_verdict(&out, client->version, type, packet_id, reason, why ? bytes_from_string(why) : NO_BYTES);
     if (out.failed) {

@@ -148,8 +148,8 @@ enum pace_state pace_state_of(struct broker *broker, const struct session *sessi
         return PACE_OFFLINE;
     if (client->activity && client->activity->pace.subscriber.lagging)
         return PACE_LAGGING;
-    if (pace_buffer_is_full(broker, session))
-        return PACE_BEHIND;
+    if (pace_buffer_is_full(broker, session)) /* No local client waits for another broker. */
+        return session->realm == REALM_BRIDGE ? PACE_LAGGING : PACE_BEHIND;
     return has_backlog(client) || client->sent_bytes >= NOTE_WINDOW / 2 ? PACE_BUSY : PACE_IDLE;
 }
 

@@ -75,7 +75,7 @@ static bool is_string(struct bytes text)
 
 static bool is_name(struct value realm, struct value name)
 {
-    return value_is_within(realm, 0, REALM_ANONYMOUS) && name.bytes.size <= IDENTITY_NAME_MAX && is_string(name.bytes);
+    return value_is_within(realm, 0, REALM_LAST) && name.bytes.size <= IDENTITY_NAME_MAX && is_string(name.bytes);
 }
 
 static bool read_filter(const struct loading *loading, struct bytes text, struct mqtt_filter *filter)
@@ -92,7 +92,7 @@ static bool read_identity(const struct loading *loading, struct value realm, str
         return false;
     *out = (struct identity){(enum realm)realm.number, (enum role)role.number, name.bytes};
     out->role = policy_role_of(loading->broker->config, out);
-    return out->role == ROLE_PLAIN || out->realm == REALM_CERTIFICATE || out->realm == REALM_LOGIN;
+    return out->role == ROLE_PLAIN || (out->realm != REALM_ADDRESS && out->realm != REALM_ANONYMOUS);
 }
 
 static bool take_counter(const struct loading *loading)
@@ -157,7 +157,7 @@ static bool take_session(const struct loading *loading)
     }
     session->departure = departure;
     departure->session = session;
-    session->expiry_s = session_allowed_expiry_s(broker, identity.role, stored_expiry_s);
+    session->expiry_s = session_allowed_expiry_s(broker, &identity, stored_expiry_s);
     if (session->expiry_s != MQTT_SESSION_NEVER_EXPIRES)
         session->expiry_s = remainder_s(broker, left_at_ms, session->expiry_s);
 
@@ -173,13 +173,13 @@ static bool take_session(const struct loading *loading)
 }
 
 /* Or it would come back with a higher limit, even after an UNSUBSCRIBE. */
-static bool drop_subscription(const struct loading *loading)
+static bool drop_subscription(const struct loading *loading, const char *why)
 {
     struct bytes text = loading->values[SUBSCRIPTION_FILTER].bytes;
     struct change *change = ledger_delete_subscription(loading->broker, loading->session, text);
 
     ledger_add(loading->broker, loading->session, change);
-    return change && skip(loading, "it is above the limits, and is deleted");
+    return change && skip(loading, why);
 }
 
 static bool take_subscription(const struct loading *loading)
@@ -199,7 +199,9 @@ static bool take_subscription(const struct loading *loading)
         subscriptions_find(broker->subscriptions, &session->subscriptions, &filter))
         return skip(loading, NONSENSE);
     if (!read_filter(loading, text, &filter) || (limit > 0 && session->subscriptions.count >= limit))
-        return drop_subscription(loading);
+        return drop_subscription(loading, "it is above the limits, and is deleted");
+    if (session->realm == REALM_BRIDGE && !acl_bridge_has_filter(broker->config, who.identity.name, text))
+        return drop_subscription(loading, "its bridge no longer has that filter, so it is deleted");
 
     subscription = subscriptions_add(broker->subscriptions, &session->subscriptions, session, &filter);
     if (!subscription)
@@ -230,7 +232,7 @@ static bool take_retained(const struct loading *loading)
         !read_identity(loading, values[RETAINED_REALM], values[RETAINED_ROLE], values[RETAINED_IDENTITY], &identity))
         return skip(loading, UNUSABLE);
     if (retained_check_room(broker->retained, message_topic(message), 0, &identity,
-                            broker->config->limits.role[identity.role].retained) == RETAINED_OVER_QUOTA)
+                            identity_limits(broker->config, &identity)->retained) == RETAINED_OVER_QUOTA)
         return skip(loading, "it is over the role's limit on retained messages");
 
     message->qos = (uint8_t)values[RETAINED_QOS].number;

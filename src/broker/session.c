@@ -155,13 +155,13 @@ void sessions_clear(struct broker *broker)
         free_some(broker, false);
 }
 
-uint32_t session_allowed_expiry_s(const struct broker *broker, enum role role, uint32_t wanted_s)
+uint32_t session_allowed_expiry_s(const struct broker *broker, const struct identity *identity, uint32_t wanted_s)
 {
     uint32_t max_s = broker->config->limits.max_session_expiry_s;
 
-    if (role == ROLE_PLAIN && !broker->config->plain.persistent_sessions)
+    if (identity->role == ROLE_PLAIN && !broker->config->plain.persistent_sessions)
         return 0;
-    return max_s > 0 ? MIN(wanted_s, max_s) : wanted_s;
+    return max_s > 0 && identity->realm != REALM_BRIDGE ? MIN(wanted_s, max_s) : wanted_s;
 }
 
 void session_attach(struct broker *broker, struct session *session, struct client *client, uint32_t expiry_s,

@@ -8,6 +8,7 @@
 #include "broker/message.h"
 #include "broker/state.h"
 #include "broker/subscriptions.h"
+#include "config/bridges.h"
 
 /* What is to happen when the connection has ended. It is made beforehand, so that ending cannot fail. */
 struct departure {
@@ -61,10 +62,21 @@ static inline struct acl_client session_who(const struct session *session)
     };
 }
 
+static inline const struct config_role_limits *identity_limits(const struct config *config,
+                                                               const struct identity *identity)
+{
+    const struct config_bridge *bridge =
+        UNLIKELY(identity->realm == REALM_BRIDGE) ? config_find_bridge(config, identity->name) : NULL;
+
+    return bridge ? &bridge->limits : &config->limits.role[identity->role];
+}
+
 static inline const struct config_role_limits *session_limits(const struct broker *broker,
                                                               const struct session *session)
 {
-    return &broker->config->limits.role[session->role];
+    struct identity identity = session_who(session).identity;
+
+    return identity_limits(broker->config, &identity);
 }
 
 void sessions_init(struct broker *broker);
@@ -89,8 +101,8 @@ void session_discard(struct broker *broker, struct session *session);
 /* For one that is no longer in the broker's table. */
 void session_start_freeing(struct broker *broker, struct session *session);
 
-/* The expiry that a client of `role` gets when it asks for `wanted_s`. */
-uint32_t session_allowed_expiry_s(const struct broker *broker, enum role role, uint32_t wanted_s);
+/* The expiry that a client gets when it asks for `wanted_s`. */
+uint32_t session_allowed_expiry_s(const struct broker *broker, const struct identity *identity, uint32_t wanted_s);
 
 static inline bool session_expiry_needs_timer(uint32_t expiry_s)
 {

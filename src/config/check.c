@@ -1,13 +1,14 @@
 #include "config/check.h"
 
+#include "base/host.h"
 #include "base/order.h"
 #include "base/utf8.h"
 #include "config/ports.h"
+#include "config/refuse.h"
 #include "crypto/password.h"
 #include "crypto/signature.h"
 
 #define MESSAGE_MAX  256
-#define QUOTED_MAX   80
 #define IPV6_MIN_MTU 1280 /* RFC 8200 section 5 */
 
 /* More than this is "much of the internet". All private IPv4 networks together are smaller. */
@@ -15,11 +16,9 @@
 #define WIDEST_IPV6_BITS 12
 
 #define TIME_SERVERS_MAX 8
+#define DNS_SERVERS_MAX  4
 
-#define QUOTED(text) BYTES_ARG(bytes_first(text, QUOTED_MAX))
-
-PRINTF(5, 6)
-static void refuse(struct config_checker *checker, const char *key, const void *value, const char *remedy,
+void config_refuse(struct config_checker *checker, const char *key, const void *value, const char *remedy,
                    const char *format, ...)
 {
     char memory[MESSAGE_MAX];
@@ -43,7 +42,7 @@ static void refuse_value(struct config_checker *checker, const struct config_key
     write_format(&remedy, "Write ");
     config_describe_value(&remedy, key);
     write_format(&remedy, ".");
-    refuse(checker, key->name, value, writer_string(&remedy), "%s", cause);
+    config_refuse(checker, key->name, value, writer_string(&remedy), "%s", cause);
 }
 
 static bool has_unknown_placeholder(struct bytes filter)
@@ -61,24 +60,24 @@ static void check_filter(struct config_checker *checker, const struct config_key
     const uint8_t *end = filter->data + filter->size;
 
     if (bytes_start_with(*filter, BYTES_OF("$share/")))
-        refuse(checker, key->name, filter, "Leave out \"$share/GROUP/\": rules apply to the filter behind it.",
-               "\"%.*s\" is a shared subscription.", QUOTED(*filter));
+        config_refuse(checker, key->name, filter, "Leave out \"$share/GROUP/\": rules apply to the filter behind it.",
+                      "\"%.*s\" is a shared subscription.", QUOTED(*filter));
     if (has_unknown_placeholder(*filter))
-        refuse(checker, key->name, filter, "Write {id} for the client's name, or {client} for its client id.",
-               "\"%.*s\" has an unknown placeholder.", QUOTED(*filter));
+        config_refuse(checker, key->name, filter, "Write {id} for the client's name, or {client} for its client id.",
+                      "\"%.*s\" has an unknown placeholder.", QUOTED(*filter));
 
     for (struct bytes rest = *filter; rest.size > 0;) {
         struct bytes level = bytes_split(&rest, '/');
 
         if (bytes_contain(level, '#') && (level.size > 1 || level.data + 1 != end)) /* MQTT-4.7.1-1 */
-            refuse(checker, key->name, filter, "Make it the whole last level, as in \"sensors/#\".",
-                   "\"%.*s\" has a misplaced #.", QUOTED(*filter));
+            config_refuse(checker, key->name, filter, "Make it the whole last level, as in \"sensors/#\".",
+                          "\"%.*s\" has a misplaced #.", QUOTED(*filter));
         else if (bytes_contain(level, '+') && level.size > 1) /* MQTT-4.7.1-2 */
-            refuse(checker, key->name, filter, "Make it a whole level, as in \"sensors/+/state\".",
-                   "\"%.*s\" has a misplaced +.", QUOTED(*filter));
+            config_refuse(checker, key->name, filter, "Make it a whole level, as in \"sensors/+/state\".",
+                          "\"%.*s\" has a misplaced +.", QUOTED(*filter));
         else if (bytes_equal(level, BYTES_OF("%u")) || bytes_equal(level, BYTES_OF("%c")))
-            refuse(checker, key->name, filter, "Write {id} for %u, and {client} for %c.",
-                   "\"%.*s\" has one of Mosquitto's placeholders.", QUOTED(*filter));
+            config_refuse(checker, key->name, filter, "Write {id} for %u, and {client} for %c.",
+                          "\"%.*s\" has one of Mosquitto's placeholders.", QUOTED(*filter));
         else
             continue;
         return;
@@ -157,6 +156,13 @@ static void check_value(struct config_checker *checker, const struct config_key 
         if (password_hash_cost(text) == 0)
             refuse_value(checker, key, value, "this is not a password's hash.");
         break;
+    case CONFIG_HOST:
+        if (!host_parse(text, &(struct host){0}))
+            refuse_value(checker, key, value, "this is not a host and a port.");
+        break;
+    case CONFIG_TEXT:
+        check_text(checker, key, value, text, UINT16_MAX);
+        break;
     case CONFIG_PUBLIC_KEY:
         if (text.size != SIGNATURE_KEY_SIZE)
             refuse_value(checker, key, value, "this is no such key.");
@@ -178,7 +184,7 @@ static void check_record(struct config_checker *checker, const struct config_sch
             if (key->required)
                 refuse_value(checker, key, member, "this key is required, and is missing or empty.");
         } else if (values.count > most) {
-            refuse(checker, key->name, member, "Shorten it.", "the list has more than %zu items.", most);
+            config_refuse(checker, key->name, member, "Shorten it.", "the list has more than %zu items.", most);
         } else {
             for (size_t i = 0; i < values.count; i++)
                 check_value(checker, key, config_value_at(values, i));
@@ -189,10 +195,11 @@ static void check_record(struct config_checker *checker, const struct config_sch
 static void check_tls(struct config_checker *checker, const struct config_tls *tls)
 {
     if (tls->second_cert.count > 0 && tls->second_key.size == 0)
-        refuse(checker, "tls.second_key", &tls->second_key, "Name its key file here.", "tls.second_cert has no key.");
+        config_refuse(checker, "tls.second_key", &tls->second_key, "Name its key file here.",
+                      "tls.second_cert has no key.");
     if (tls->second_cert.count == 0 && tls->second_key.size > 0)
-        refuse(checker, "tls.second_cert", &tls->second_cert, "Name its certificate file here.",
-               "tls.second_key has no certificate.");
+        config_refuse(checker, "tls.second_cert", &tls->second_cert, "Name its certificate file here.",
+                      "tls.second_key has no certificate.");
 }
 
 static void check_ports(struct config_checker *checker, const struct config *config)
@@ -203,8 +210,8 @@ static void check_ports(struct config_checker *checker, const struct config *con
     for (size_t i = 0; i < count; i++) {
         for (size_t earlier = 0; earlier < i; earlier++) {
             if (*listeners[i].port == *listeners[earlier].port)
-                refuse(checker, listeners[i].key, listeners[i].port, "Give each listener a port of its own.",
-                       "%u is also %s.", *listeners[i].port, listeners[earlier].key);
+                config_refuse(checker, listeners[i].key, listeners[i].port, "Give each listener a port of its own.",
+                              "%u is also %s.", *listeners[i].port, listeners[earlier].key);
         }
     }
 }
@@ -250,9 +257,9 @@ static void check_not_whole_internet(struct config_checker *checker, const char 
 
         *total += width;
         if (*total > most) {
-            refuse(checker, key, network, remedy, "%s%s opens the unencrypted port to %s internet.",
-                   prefix_text(network).text, width > most ? "" : ", with the networks before it,",
-                   width > UINT32_MAX ? "the whole" : "much of the");
+            config_refuse(checker, key, network, remedy, "%s%s opens the unencrypted port to %s internet.",
+                          prefix_text(network).text, width > most ? "" : ", with the networks before it,",
+                          width > UINT32_MAX ? "the whole" : "much of the");
             return;
         }
     }
@@ -268,11 +275,11 @@ static void check_plain(struct config_checker *checker, const struct config *con
     if (!plain->enabled && !config->websocket.enabled)
         return;
     if (plain->allow_from.count == 0 && plain->enabled)
-        refuse(checker, "plain.allow_from", &plain->allow_from, remedy,
-               "plain.enabled opens an unencrypted port, and no network is allowed to use it.");
+        config_refuse(checker, "plain.allow_from", &plain->allow_from, remedy,
+                      "plain.enabled opens an unencrypted port, and no network is allowed to use it.");
     else if (plain->allow_from.count == 0)
-        refuse(checker, "websocket.enabled", &config->websocket.enabled, remedy,
-               "this opens an unencrypted port, and plain.allow_from allows no network to use it.");
+        config_refuse(checker, "websocket.enabled", &config->websocket.enabled, remedy,
+                      "this opens an unencrypted port, and plain.allow_from allows no network to use it.");
     if (plain->allow_any_address)
         return;
     check_not_whole_internet(checker, "plain.allow_from", plain->allow_from, narrower);
@@ -289,7 +296,8 @@ static void check_metrics(struct config_checker *checker, const struct config_me
     if (!metrics->enabled)
         return;
     if (metrics->allow_from.count == 0)
-        refuse(checker, "metrics.enabled", &metrics->enabled, remedy, "no network is allowed to read the metrics.");
+        config_refuse(checker, "metrics.enabled", &metrics->enabled, remedy,
+                      "no network is allowed to read the metrics.");
     check_not_whole_internet(checker, "metrics.allow_from", metrics->allow_from, remedy);
 }
 
@@ -300,20 +308,23 @@ static void check_network(struct config_checker *checker, const struct config_ne
     bool has_gateway = !address_is_none(&network->gateway);
 
     if (network->mode == NETWORK_STATIC && !has_address && !has_address6)
-        refuse(checker, "network.mode", &network->mode, "Set network.address or network.address6, or use \"auto\".",
-               "the mode is \"static\", and there is no address.");
+        config_refuse(checker, "network.mode", &network->mode,
+                      "Set network.address or network.address6, or use \"auto\".",
+                      "the mode is \"static\", and there is no address.");
     if (has_gateway && !has_address)
-        refuse(checker, "network.gateway", &network->gateway, "Set network.address, or leave the router to DHCP.",
-               "there is no static address to use this router.");
+        config_refuse(checker, "network.gateway", &network->gateway,
+                      "Set network.address, or leave the router to DHCP.",
+                      "there is no static address to use this router.");
     if (has_gateway && address_equal(&network->gateway, &network->address.address))
-        refuse(checker, "network.gateway", &network->gateway, "Write the router's address.",
-               "this is the broker's own address.");
+        config_refuse(checker, "network.gateway", &network->gateway, "Write the router's address.",
+                      "this is the broker's own address.");
     if (!network->ipv6 && (has_address6 || !address_is_none(&network->gateway6)))
-        refuse(checker, "network.ipv6", &network->ipv6, "Turn it on, or remove network.address6 and network.gateway6.",
-               "IPv6 is off, and an IPv6 address is set.");
+        config_refuse(checker, "network.ipv6", &network->ipv6,
+                      "Turn it on, or remove network.address6 and network.gateway6.",
+                      "IPv6 is off, and an IPv6 address is set.");
     if (network->ipv6 && network->mtu != 0 && network->mtu < IPV6_MIN_MTU)
-        refuse(checker, "network.mtu", &network->mtu, "Raise it, or set network.ipv6 = false.",
-               "IPv6 needs at least %u.", IPV6_MIN_MTU);
+        config_refuse(checker, "network.mtu", &network->mtu, "Raise it, or set network.ipv6 = false.",
+                      "IPv6 needs at least %u.", IPV6_MIN_MTU);
 }
 
 static bool is_in_any(const char *const *networks, size_t count, const struct address *address)
@@ -332,8 +343,8 @@ static void check_one_host(struct config_checker *checker, const char *key, cons
     static const char *const groups[] = {"0.0.0.0/8", "224.0.0.0/3", "ff00::/8"};
 
     if (is_in_any(groups, ARRAY_SIZE(groups), address))
-        refuse(checker, key, address, "Write the server's own address.", "%s is not the address of one host.",
-               address_text(address).text);
+        config_refuse(checker, key, address, "Write the server's own address.", "%s is not the address of one host.",
+                      address_text(address).text);
 }
 
 static void check_time(struct config_checker *checker, const struct config_time *time)
@@ -344,8 +355,8 @@ static void check_time(struct config_checker *checker, const struct config_time 
     };
 
     if (time->servers.count > TIME_SERVERS_MAX) {
-        refuse(checker, "time.servers", &time->servers, "Keep the best ones.", "there are more than %u.",
-               TIME_SERVERS_MAX);
+        config_refuse(checker, "time.servers", &time->servers, "Keep the best ones.", "there are more than %u.",
+                      TIME_SERVERS_MAX);
         return;
     }
     for (size_t i = 0; i < time->servers.count; i++) {
@@ -353,16 +364,25 @@ static void check_time(struct config_checker *checker, const struct config_time 
 
         check_one_host(checker, "time.servers", server);
         if (!time->allow_public_servers && !is_in_any(private_networks, ARRAY_SIZE(private_networks), server))
-            refuse(checker, "time.servers", server,
-                   "Name a server of your own, or set time.allow_public_servers = true.",
-                   "%s is a public address, and anyone on the way to it can forge its answers.",
-                   address_text(server).text);
+            config_refuse(checker, "time.servers", server,
+                          "Name a server of your own, or set time.allow_public_servers = true.",
+                          "%s is a public address, and anyone on the way to it can forge its answers.",
+                          address_text(server).text);
         for (const struct address *earlier = time->servers.items; earlier < server; earlier++) {
             if (address_equal(earlier, server))
-                refuse(checker, "time.servers", server, "Remove one of the two.",
-                       "%s is listed twice, and would have two votes.", address_text(server).text);
+                config_refuse(checker, "time.servers", server, "Remove one of the two.",
+                              "%s is listed twice, and would have two votes.", address_text(server).text);
         }
     }
+}
+
+static void check_dns_servers(struct config_checker *checker, const struct address_list *servers)
+{
+    if (servers->count > DNS_SERVERS_MAX)
+        config_refuse(checker, "network.dns_servers", servers, "Keep the best ones.", "there are more than %u.",
+                      DNS_SERVERS_MAX);
+    for (size_t i = 0; i < servers->count; i++)
+        check_one_host(checker, "network.dns_servers", &servers->items[i]);
 }
 
 static void check_users(struct config_checker *checker, struct config_user_list users)
@@ -372,10 +392,10 @@ static void check_users(struct config_checker *checker, struct config_user_list 
         int order = order_of_bytes(users.items[i - 1].name, *name);
 
         if (order == 0 && name->size > 0)
-            refuse(checker, "user.name", name, "Remove or rename one of the two.", "there is another user \"%.*s\".",
-                   QUOTED(*name));
+            config_refuse(checker, "user.name", name, "Remove or rename one of the two.",
+                          "there is another user \"%.*s\".", QUOTED(*name));
         else if (order > 0)
-            refuse(checker, "user.name", name, "Pack the configuration again.", "the users are out of order.");
+            config_refuse(checker, "user.name", name, "Pack the configuration again.", "the users are out of order.");
     }
 }
 
@@ -391,6 +411,8 @@ bool config_check(const struct config *config, struct config_checker *checker)
     check_time(checker, &config->time);
     check_one_host(checker, "syslog.address", &config->syslog.address);
     check_one_host(checker, "statsd.address", &config->statsd.address);
+    check_dns_servers(checker, &config->network.dns_servers);
     check_users(checker, config->user);
+    config_check_bridges(checker, config);
     return checker->problems == 0;
 }

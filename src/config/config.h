@@ -37,6 +37,7 @@ struct config_network {
     bool ipv6;    /* link-local, and SLAAC unless address6 is set */
     struct prefix address6;
     struct address gateway6;
+    struct address_list dns_servers; /* if there are none, DHCP's */
 };
 
 enum identity_source {
@@ -245,6 +246,37 @@ struct config_watchdog {
     uint32_t limit_ms;
 };
 
+enum bridge_protocol {
+    BRIDGE_MQTT_5,
+    BRIDGE_MQTT_3_1_1,
+};
+
+/* Text that is not set is empty. config/bridges.h has the bounds, and what the filters mean. */
+struct config_bridge {
+    struct bytes name;
+    struct bytes_list address; /* as base/host.h parses them */
+    bool tls;
+    bool allow_tls12;
+    struct bytes_list ca;
+    struct bytes_list cert;
+    struct bytes key;
+    struct bytes server_name;
+    struct bytes user_name;
+    struct bytes password;
+    enum bridge_protocol protocol;
+    bool bridge_flag;
+    struct bytes client_id;
+    uint32_t keep_alive_s;
+    struct bytes_list out;
+    struct bytes_list in;
+    uint32_t qos;
+    struct bytes local_prefix;
+    struct bytes remote_prefix;
+    struct config_role_limits limits; /* of its session here; only the queue's have keys */
+};
+
+struct config_bridge_list CONFIG_LIST(struct config_bridge);
+
 struct config {
     uint8_t fingerprint[CONFIG_FINGERPRINT_SIZE];
     struct bytes signer; /* the public key whose signature the blob bears, or empty */
@@ -292,6 +324,7 @@ struct config {
     struct config_collector statsd;
     struct config_time time;
     struct config_watchdog watchdog;
+    struct config_bridge_list bridge;
 };
 
 /* Decodes and checks a blob, which must outlive the result. Zeros may follow it.

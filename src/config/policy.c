@@ -104,6 +104,8 @@ enum role policy_role_of(const struct config *config, const struct identity *ide
 
     if (identity->role == ROLE_PLAIN)
         return ROLE_PLAIN;
+    if (identity->realm == REALM_BRIDGE)
+        return ROLE_SERVICE;
     if (identity->realm == REALM_CERTIFICATE)
         return config_certificate_role(config, identity->name);
     user = config_find_user(config, identity->name);
@@ -124,7 +126,7 @@ const char *policy_objection(const struct policy *policy, const struct identity 
         [PLAIN_AUTH_IP] = REALM_ADDRESS,
     };
 
-    if (!policy)
+    if (!policy || identity->realm == REALM_BRIDGE)
         return NULL;
     if (is_listed(policy, policy->revoked_names, identity))
         return "it is revoked";

@@ -10,6 +10,10 @@
     .tag = (number), .name = "user." #member, .offset = offsetof(struct config_user, member)
 #define RULE_KEY(number, member) \
     .tag = (number), .name = "acl." #member, .offset = offsetof(struct config_acl_rule, member)
+#define BRIDGE_KEY(number, member) \
+    .tag = (number), .name = "bridge." #member, .offset = offsetof(struct config_bridge, member)
+#define QUEUE_KEY(number, member) \
+    .tag = (number), .name = "bridge." #member, .offset = offsetof(struct config_bridge, limits.member)
 #define BOOLEAN(value)             .type = CONFIG_BOOLEAN, .preset = (value)
 #define NUMBER(value, least, most) .type = CONFIG_NUMBER, .preset = (value), .min = (least), .max = (most)
 #define PORT(value)                NUMBER(value, 1, UINT16_MAX)
@@ -34,6 +38,7 @@ static const char *const gpu_modes[] = {[GPU_OFF] = "off", [GPU_AUTO] = "auto", 
 static const char *const registry_modes[] = {[REGISTRY_OPEN] = "open", [REGISTRY_ALLOWLIST] = "allowlist"};
 static const char *const watchdog_actions[] = {
     [WATCHDOG_LOG] = "log", [WATCHDOG_DROP] = "drop", [WATCHDOG_RESET] = "reset"};
+static const char *const bridge_protocols[] = {[BRIDGE_MQTT_5] = "5", [BRIDGE_MQTT_3_1_1] = "3.1.1"};
 
 /* clang-format off */
 static const struct config_key user_keys[] = {
@@ -56,6 +61,54 @@ static const struct config_key rule_keys[] = {
      .help = "Topics that they may neither publish to nor receive, whatever other rules allow."},
 };
 
+static const struct config_key bridge_keys[] = {
+    {BRIDGE_KEY(1, name), .type = CONFIG_NAME, .required = true,
+     .help = "Names its queue on the disk, its figures and its log lines: at most 32 letters, digits, - and _."},
+    {BRIDGE_KEY(2, address), LIST(CONFIG_HOST), .required = true,
+     .help = "The remote broker. Several are tried in turn."},
+    {BRIDGE_KEY(3, tls), BOOLEAN(true),
+     .help = "Use TLS, and check the remote's certificate and name."},
+    {BRIDGE_KEY(4, allow_tls12), BOOLEAN(false),
+     .help = "Also accept a remote that has only TLS 1.2."},
+    {BRIDGE_KEY(5, ca), LIST(CONFIG_AUTHORITY),
+     .help = "The authorities that may sign the remote's certificate. Required with TLS."},
+    {BRIDGE_KEY(6, cert), LIST(CONFIG_CHAIN),
+     .help = "A client certificate to present, and its intermediates."},
+    {BRIDGE_KEY(7, key), .type = CONFIG_PRIVATE_KEY, .secret = true,
+     .help = "The private key of that certificate."},
+    {BRIDGE_KEY(8, server_name), .type = CONFIG_NAME,
+     .help = "The name that the remote's certificate must have, if it is not the host in address."},
+    {BRIDGE_KEY(9, user_name), .type = CONFIG_TEXT,
+     .help = "The user name to log in with."},
+    {BRIDGE_KEY(10, password), .type = CONFIG_TEXT, .secret = true,
+     .help = "The password itself, not a hash."},
+    {BRIDGE_KEY(11, protocol), CHOICE(BRIDGE_MQTT_5, bridge_protocols),
+     .help = "The version of MQTT to speak."},
+    {BRIDGE_KEY(12, bridge_flag), BOOLEAN(true),
+     .help = "In MQTT 3.1.1, try Mosquitto's bridge flag first. Turn it off for a remote that hangs up on it."},
+    {BRIDGE_KEY(13, client_id), .type = CONFIG_NAME,
+     .help = "The client id at the remote, which no other site may use. Without one, the bridge's name."},
+    {BRIDGE_KEY(14, keep_alive_s), NUMBER(60, 1, UINT16_MAX),
+     .help = "How often the remote is asked for a sign of life, and how long it has to give one."},
+    {BRIDGE_KEY(15, out), LIST(CONFIG_FILTER),
+     .help = "Topics to send to the remote, without the prefixes."},
+    {BRIDGE_KEY(16, in), LIST(CONFIG_FILTER),
+     .help = "Topics to take from the remote, without the prefixes."},
+    {BRIDGE_KEY(17, qos), NUMBER(1, 0, 1),
+     .help = "The highest QoS at which a message crosses. At 0, nothing waits while the link is down."},
+    {BRIDGE_KEY(18, local_prefix), .type = CONFIG_NAME,
+     .help = "What precedes those topics on this broker. It ends with a slash."},
+    {BRIDGE_KEY(19, remote_prefix), .type = CONFIG_NAME,
+     .help = "What precedes them on the remote. It ends with a slash."},
+    {QUEUE_KEY(20, queue_messages), NUMBER(1000000, 0, UINT32_MAX),
+     .help = "Messages that may wait for the remote. 0 is no limit."},
+    {QUEUE_KEY(21, queue_bytes), NUMBER(256 * MIB, 0, UINT32_MAX),
+     .help = "Bytes that may wait for the remote. 0 is no limit."},
+    {QUEUE_KEY(22, queue_full), CHOICE(QUEUE_FULL_DROP, queue_policies),
+     .help = "Whether the remote misses a message when the queue is full, or the publish is refused."},
+};
+
+static const struct config_schema bridge_schema = {bridge_keys, ARRAY_SIZE(bridge_keys), sizeof(struct config_bridge)};
 static const struct config_schema user_schema = {user_keys, ARRAY_SIZE(user_keys), sizeof(struct config_user)};
 static const struct config_schema rule_schema = {rule_keys, ARRAY_SIZE(rule_keys), sizeof(struct config_acl_rule)};
 
@@ -143,6 +196,8 @@ static const struct config_key keys[] = {
      .help = "The static IPv6 address."},
     {KEY(507, network.gateway6), .type = CONFIG_ADDRESS, .family = CONFIG_IPV6,
      .help = "The IPv6 router, where none advertises itself."},
+    {KEY(508, network.dns_servers), LIST(CONFIG_ADDRESS),
+     .help = "Up to four DNS servers for the names that bridges dial, in place of those from DHCP."},
 
     {KEY(600, roles.operators), LIST(CONFIG_NAME),
      .help = "Names of the certificates that are operators. A * matches any run of characters."},
@@ -280,6 +335,9 @@ static const struct config_key keys[] = {
      .help = "What follows when a handler holds its core too long: a log line, the end of its connection, or a reset."},
     {KEY(2801, watchdog.limit_ms), NUMBER(20, 1, 60000),
      .help = "How long that is. Only time in which the core really ran counts."},
+
+    {KEY(2900, bridge), LIST(CONFIG_RECORD), .record = &bridge_schema,
+     .help = "A connection to another MQTT broker, which carries chosen topics in either direction."},
 };
 /* clang-format on */
 

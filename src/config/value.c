@@ -214,6 +214,8 @@ static const char *description_of(const struct config_key *key)
         [CONFIG_NAME] = "a name of 1 to 255 bytes",
         [CONFIG_FILTER] = "a topic filter, such as \"sensors/{id}/#\"",
         [CONFIG_PASSWORD_HASH] = "a hash from `keelmq user add` or mosquitto_passwd",
+        [CONFIG_HOST] = "a host and its port, such as \"broker.example:8883\" or \"[2001:db8::1]:8883\"",
+        [CONFIG_TEXT] = "text of 1 to 65535 bytes",
         [CONFIG_CHAIN] = "the path of a certificate file",
         [CONFIG_PRIVATE_KEY] = "the path of a key file",
         [CONFIG_AUTHORITY] = "the path of a certificate file",

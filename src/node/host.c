@@ -31,6 +31,7 @@ static void count(struct admin_host *host, const struct site *site, struct censu
     census->core_load_percent[site->index] = load->percent;
     census->entropy_is_jitter = node->platform->entropy_is_jitter;
     upkeep_count(node, site->index, census);
+    links_count(&node->cores[site->index], census);
 }
 
 static void stop(struct admin_host *host, bool reboots, const char *why)

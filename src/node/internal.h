@@ -8,6 +8,7 @@
 #include "broker/broker.h"
 #include "edge/edge.h"
 #include "net/net.h"
+#include "node/links.h"
 #include "node/load.h"
 #include "node/node.h"
 #include "node/upkeep.h"
@@ -22,6 +23,10 @@ enum route_kind {
     ROUTE_FROM_BROKER,
     ROUTE_TO_NETWORK,
     ROUTE_FROM_NETWORK,
+
+    /* Only the network's core has these. To the broker, its links are one more edge, after those of the cores. */
+    ROUTE_FROM_LINKS,
+    ROUTE_TO_LINKS,
     ROUTE_KINDS,
 };
 
@@ -57,6 +62,7 @@ struct node_core {
     struct transport *transport;
     struct broker *broker;
     struct admin *admin; /* where the broker is */
+    struct links links;
     struct load load;
     struct core_watch watch; /* but see there */
     struct core_stop stop;

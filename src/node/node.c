@@ -30,6 +30,8 @@ static void place_roles(struct node *node)
         broker = &node->cores[i];
     }
     node->broker_core = broker->index;
+    lay_route(&network->routes[ROUTE_FROM_LINKS], ROUTE_FROM_LINKS, network, broker);
+    lay_route(&network->routes[ROUTE_TO_LINKS], ROUTE_TO_LINKS, broker, network);
 
     for (unsigned i = 0; i < node->core_count; i++) {
         struct node_core *core = &node->cores[i];
@@ -171,12 +173,13 @@ static bool start_transport(struct node_core *core)
 static bool start_broker(struct node_core *core)
 {
     struct node *node = core->node;
-    struct channel *to_edges[MAX_CORES];
+    struct channel *to_edges[MAX_CORES + 1];
 
     for (unsigned i = 0; i < node->core_count; i++)
         to_edges[i] = &node->cores[i].routes[ROUTE_FROM_BROKER].channel;
+    to_edges[node->core_count] = &node->cores[NETWORK_CORE].routes[ROUTE_TO_LINKS].channel;
     store_line_init(&node->store_line, node->has_store ? &node->to_store : NULL);
-    core->broker = broker_create(core->env, node->config, to_edges, node->core_count);
+    core->broker = broker_create(core->env, node->config, to_edges, node->core_count + 1);
     if (core->broker)
         rights_set_policy(core->broker, &node->host.rulebook.current->policy);
     core->admin = core->broker ? admin_create(core->env, core->broker, &node->host) : NULL;
@@ -204,8 +207,9 @@ struct node_core *node_core_create(struct node *node, unsigned index, struct env
     LIST_FOR_EACH (cursor, &core->routes_in)
         channel_init_consumer(&CONTAINER_OF(cursor, struct route, receiver_link)->channel, env->heap);
 
-    if (start_edge(core, &reason) && start_handler(core) && start_transport(core) &&
-        (index != NETWORK_CORE || upkeep_start(core)) && (index != node->broker_core || start_broker(core)))
+    if (start_edge(core, &reason) && start_handler(core) && links_prepare(core) && start_transport(core) &&
+        (index != NETWORK_CORE || upkeep_start(core)) && links_start(core, &reason) &&
+        (index != node->broker_core || start_broker(core)))
         return core;
     announce_refusal(env->log, &reason);
     return NULL;
@@ -216,6 +220,7 @@ static void destroy_core(struct node_core *core)
     if (!core->env)
         return;
     core->env->watch = NULL;
+    links_destroy(core);
     if (core->admin)
         admin_destroy(core->admin);
     if (core->broker)

@@ -49,6 +49,8 @@ struct node_platform {
     struct bytes signer;
     bool (*accepts)(const struct config *config, struct writer *reason);
 
+    struct address_list name_servers; /* for a platform with its own TCP; they outlive the node */
+
     /* For operators. Each may be left zero, and is set before the node is created. */
     struct log_tail *log_tail;
     struct bytes diag_report; /* retained at $SYS/diag/report; it outlives the node */

@@ -51,6 +51,10 @@ static void deliver(struct node_core *core, const struct route *route, struct no
         deliver_to_broker(core, route->sender->index, note);
     else if (route->kind == ROUTE_FROM_BROKER)
         edge_take_note(core->edge, note);
+    else if (route->kind == ROUTE_FROM_LINKS)
+        deliver_to_broker(core, core->node->core_count, note);
+    else if (route->kind == ROUTE_TO_LINKS)
+        bridges_take_note(core->links.bridges, note);
     else
         net_take_relayed(core->net, route->sender->index, note->body, note->size);
 }
@@ -136,6 +140,8 @@ static bool run_broker(struct node_core *core)
         worked = true;
     }
     watch_handler_ended(core->env, HANDLER_ERRAND);
+    if (node->config->bridge.count > 0)
+        worked |= drain_routes(core, ROUTE_FROM_LINKS) > 0;
     worked |= drain_routes(core, ROUTE_TO_BROKER) > 0;
     admin_run(core->admin);
     watch_handler_ended(core->env, HANDLER_ERRAND);
@@ -165,6 +171,10 @@ static bool pass_on_output(struct node_core *core)
         core->turns_gathered = 0;
         edge_flush(core->edge);
     }
+    if (core->links.bridges) {
+        count += drain_routes(core, ROUTE_TO_LINKS);
+        links_flush(core);
+    }
     return count > 0;
 }
 
@@ -181,6 +191,8 @@ static void announce_when_ready(struct node_core *core)
     struct node *node = core->node;
 
     if (core->is_serving || (core->net && !net_is_up(core->net)) || (core->broker && !broker_is_ready(core->broker)))
+        return;
+    if (core->links.bridges && !bridges_are_enrolled(core->links.bridges))
         return;
     core->is_serving = true;
     if (atomic_fetch_add(&node->cores_serving, 1) + 1 < node->core_count)
@@ -221,6 +233,8 @@ bool node_core_turn(struct node_core *core)
     if (core->metrics)
         metrics_port_run(core->metrics);
     upkeep_run(core);
+    if (core->links.bridges)
+        links_run(core);
     watch_handler_ended(core->env, HANDLER_TURN);
     if (core->broker) {
         flush_routes(core);
@@ -245,6 +259,8 @@ struct instant node_core_prepare_sleep(struct node_core *core)
         deadline = instant_earlier(deadline, net_deadline(core->net));
     if (core->metrics)
         deadline = instant_earlier(deadline, metrics_port_deadline(core->metrics));
+    if (core->links.bridges)
+        deadline = instant_earlier(deadline, links_deadline(core));
     if (core->broker)
         deadline = instant_earlier(deadline, broker_deadline(core->broker));
     LIST_FOR_EACH (cursor, &core->routes_out) {

@@ -223,6 +223,30 @@ TEST(keys_are_checked_against_each_other)
     pack_cleanly(BASE "[network]\nmode = 'static'\naddress = '192.0.2.7/32'\ngateway = '198.51.100.1'\nmtu = 1460");
 }
 
+#define BRIDGE BASE "[[bridge]]\nname = 'hq'\naddress = 'hq.example:1883'\ntls = false\n"
+
+TEST(bridges_are_checked)
+{
+    static const struct refusal cases[] = {
+        {BRIDGE, "5: bridge.out: the bridge would carry nothing", "List topic filters"},
+        {BRIDGE "out = '$SYS/#'", "9: bridge.out: no bridge reaches", "local_prefix"},
+        {BRIDGE "in = '#'\nlocal_prefix = '$SYS/admin/'", "9: bridge.in: no bridge reaches", "local_prefix"},
+        {BRIDGE "in = 'a/{id}'", "9: bridge.in:", "no placeholders"},
+        {BRIDGE "in = '#'\nremote_prefix = 'a'", "10: bridge.remote_prefix:", "end with /"},
+        {BRIDGE "in = '#'\nqos = 2", "10: bridge.qos:", "0 to 1"},
+        {BRIDGE "in = '#'\nca = 'ca.pem'", "8: bridge.tls:", "Turn it on"},
+        {BRIDGE "in = '#'\nprotocol = '3.1.1'\npassword = 'x'", "11: bridge.password:", "user_name"},
+        {BASE "[[bridge]]\nname = 'a'\naddress = 'hq:1'\nin = '#'", "5: bridge.ca:", "tls = false"},
+        {BASE "[[bridge]]\nname = 'a'\naddress = 'hq'\nin = '#'\ntls = false", "7: bridge.address:", "its port"},
+        {BASE "[[bridge]]\nname = 'a/b'\naddress = 'hq:1'\nin = '#'\ntls = false", "6: bridge.name:", "letters"},
+        {BRIDGE "in = '#'\n[[bridge]]\nname = 'hq'\naddress = 'hq:1'\nin = '#'\ntls = false",
+         "11: bridge.name: there is another", "rename"},
+    };
+
+    assert_messages(cases, ARRAY_SIZE(cases));
+    pack_cleanly(BRIDGE "in = '$SYS/#'\nlocal_prefix = 'hq/'");
+}
+
 TEST(users_and_rules_are_checked)
 {
     static const struct refusal cases[] = {
