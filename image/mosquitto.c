@@ -216,6 +216,7 @@ struct mosquitto_result mosquitto_import(struct mosquitto_host *host, const char
         write_other_ports(&importer);
         write_limits(&importer);
         mosquitto_write_access(&importer);
+        mosquitto_write_bridges(&importer);
     }
     import_sort_notes(&importer);
     if (importer.errors == 0 && !host->arena->failed && !importer.toml.failed)

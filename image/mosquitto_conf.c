@@ -9,6 +9,7 @@ struct reading {
     struct importer *importer;
     struct listener *first; /* the one that options belong to before any `listener` line of their file */
     struct listener *last;
+    struct setting **next_bridge_line;
     bool has_security;
 };
 
@@ -95,6 +96,12 @@ static void keep(struct reading *reading, struct listener *current, enum slot sl
     slots[slot] = setting;
 }
 
+static void keep_for_bridge(struct reading *reading, struct setting *setting)
+{
+    *reading->next_bridge_line = setting;
+    reading->next_bridge_line = &setting->next;
+}
+
 static bool is_conf(struct bytes name)
 {
     return name.size > strlen(".conf") && word_is(bytes_after(name, name.size - strlen(".conf")), ".conf");
@@ -158,6 +165,8 @@ static void read_line(struct reading *reading, struct listener **current, struct
         start_listener(reading, current, setting);
     else if (option->kind == OPTION_INCLUDE)
         include(reading, setting);
+    else if (option->slot == SLOT_BRIDGE)
+        keep_for_bridge(reading, setting);
     else
         keep(reading, *current, option->slot, setting);
 }
@@ -194,7 +203,7 @@ static struct listener *settle_first(struct importer *importer, struct listener 
 void mosquitto_read_configuration(struct importer *importer, const char *path)
 {
     struct listener *first = ARENA_NEW(importer->host->arena, struct listener);
-    struct reading reading = {importer, first, first, .has_security = false};
+    struct reading reading = {importer, first, first, &importer->bridge_lines, .has_security = false};
 
     if (!first)
         return;

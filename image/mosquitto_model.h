@@ -4,6 +4,7 @@
  *     mosquitto_listeners.c  decides which of KeelMQ's ports and identities each listener becomes
  *     mosquitto.c            writes those, and the limits
  *     mosquitto_access.c     writes the logins (mosquitto_users.c) and the rules (mosquitto_acl.c)
+ *     mosquitto_bridges.c    writes the bridges
  *
  * Everything is in the arena. Once that has failed, the parts only have to end; the result is thrown away.
  */
@@ -18,7 +19,8 @@ struct setting {
     struct bytes value;
     uint64_t number; /* of a number, or of true or false */
     struct mosquitto_place place;
-    const char *reason; /* why it is an obstacle, if it is one */
+    const char *reason;   /* why it is an obstacle, if it is one */
+    struct setting *next; /* of the bridges' lines */
 };
 
 enum slot {
@@ -56,6 +58,8 @@ enum slot {
     SLOT_QUEUED_BYTES,
     SLOT_EXPIRATION,
     SLOT_COUNT,
+
+    SLOT_BRIDGE, /* no slot: such lines are kept in order */
 };
 
 struct listener {
@@ -101,6 +105,8 @@ struct importer {
     struct listener *listeners;
     const struct setting *slots[SLOT_COUNT];
 
+    struct setting *bridge_lines;
+
     const struct listener *ports[PORT_KINDS];
     struct clientele certificates;
     struct clientele logins;
@@ -112,6 +118,7 @@ struct importer {
 void mosquitto_read_configuration(struct importer *importer, const char *path);
 void mosquitto_map_listeners(struct importer *importer);
 void mosquitto_write_access(struct importer *importer);
+void mosquitto_write_bridges(struct importer *importer);
 void mosquitto_write_users(struct importer *importer, const struct setting *file);
 
 static inline bool setting_is_on(const struct setting *setting)

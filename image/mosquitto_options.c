@@ -4,7 +4,8 @@
 
 #define DROPPED(name, why, ...) {name, OPTION_DROPPED, .reason = why, __VA_ARGS__}
 
-#define BRIDGE   "it belongs to a bridge, and KeelMQ has none"
+#define BRIDGE   "KeelMQ's bridges have no such setting"
+#define NOTICES  "a bridge's state is at $SYS/broker/bridges/connected/NAME, and only on this broker"
 #define STORAGE  "KeelMQ keeps its state on its disk, as it changes. Give the broker one"
 #define LOGGING  "KeelMQ logs to its console; see [log] and [syslog]"
 #define PROCESS  "KeelMQ is not a process of an operating system"
@@ -59,27 +60,39 @@ static const struct option options[] = {
     {"max_queued_bytes", OPTION_NUMBER, .slot = SLOT_QUEUED_BYTES},
     {"persistent_client_expiration", OPTION_PERIOD, .slot = SLOT_EXPIRATION},
 
-    DROPPED("connection", BRIDGE),
-    DROPPED("address", BRIDGE),
-    DROPPED("addresses", BRIDGE),
+    {"connection", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"address", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"addresses", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"topic", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"remote_clientid", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"clientid", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"remote_username", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"username", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"remote_password", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"password", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"bridge_protocol_version", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"bridge_cafile", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"bridge_capath", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"bridge_certfile", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"bridge_keyfile", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"bridge_tls_version", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"bridge_psk", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"bridge_identity", OPTION_TEXT, .slot = SLOT_BRIDGE},
+    {"bridge_tls_use_os_certs", OPTION_SWITCH, .slot = SLOT_BRIDGE},
+    {"try_private", OPTION_SWITCH, .slot = SLOT_BRIDGE},
+    {"keepalive_interval", OPTION_NUMBER, .slot = SLOT_BRIDGE},
+    DROPPED("bridge_insecure", "KeelMQ always checks the remote's name; see bridge.server_name", .harmless = "false"),
     DROPPED("bridge_", BRIDGE),
-    DROPPED("local_", BRIDGE),
-    DROPPED("remote_", BRIDGE),
-    DROPPED("cleansession", BRIDGE),
-    DROPPED("clientid", BRIDGE),
+    DROPPED("local_", "a bridge's rights here are its topics, and its session lasts"),
+    DROPPED("cleansession", "a bridge's session always lasts", .harmless = "false"),
+    DROPPED("notifications", NOTICES, .harmless = "false"),
+    DROPPED("notification_topic", NOTICES),
+    DROPPED("notifications_local_only", NOTICES),
+    DROPPED("start_type", "a bridge is always connected", .harmless = "automatic"),
+    DROPPED("round_robin", "a bridge tries its addresses in turn, and stays with one that works", .harmless = "true"),
     DROPPED("idle_timeout", BRIDGE),
-    DROPPED("keepalive_interval", BRIDGE),
-    DROPPED("notification_topic", BRIDGE),
-    DROPPED("notifications", BRIDGE),
-    DROPPED("notifications_local_only", BRIDGE),
-    DROPPED("password", BRIDGE),
     DROPPED("restart_timeout", BRIDGE),
-    DROPPED("round_robin", BRIDGE),
-    DROPPED("start_type", BRIDGE),
     DROPPED("threshold", BRIDGE),
-    DROPPED("topic", BRIDGE),
-    DROPPED("try_private", BRIDGE),
-    DROPPED("username", BRIDGE),
 
     DROPPED("persistence", STORAGE, .harmless = "false"),
     DROPPED("retained_persistence", STORAGE, .harmless = "false"),

@@ -173,8 +173,7 @@ def test_debians_own_layout_when_copied_elsewhere(site):
                          "max_packet_size 4096\npersistent_client_expiration 2d\nretain_available true\n",
     })
     result = run_import(site, "--allow-from", "192.168.1.0/24")
-    assert sorted(noted(result)) == ["B.conf:2", "B.conf:3", "B.conf:4", "B.conf:5", "a.conf:1", "a.conf:2",
-                                     "mosquitto.conf:1", "mosquitto.conf:2"]
+    assert sorted(noted(result)) == ["B.conf:2", "a.conf:1", "a.conf:2", "mosquitto.conf:1", "mosquitto.conf:2"]
     assert "hunter2" not in result.stdout + result.stderr
     assert keelmq("config", "check", site / "imported").stdout.splitlines()[-1] in result.stdout
     config = imported(site)
@@ -182,6 +181,46 @@ def test_debians_own_layout_when_copied_elsewhere(site):
                                 "device": {"queue_messages": 7}, "plain": {"queue_messages": 7}}
     assert config["plain"]["allow_from"] == ["192.168.1.0/24"] and len(config["user"]) == len(PASSWORDS)
     assert "already exists" in run_import(site, check=False).stderr
+
+
+def test_bridges_are_carried_over(site):
+    own = Folder(site / "own")
+    write(site, {"mosquitto.conf": f"""listener 1883
+password_file passwd
+connection to.hq
+addresses hq.example:8883 2001:db8::1:8883 spare.example
+bridge_cafile {own / "ca.pem"}
+bridge_certfile {own / "service.pem"}
+bridge_keyfile {own / "service.key"}
+remote_clientid site-7
+remote_username seven
+remote_password open sesame
+bridge_protocol_version mqttv50
+keepalive_interval 30
+topic data/# out 2 "" sites/7/
+topic state/+ both 0 "" sites/7/
+topic other/# in 1
+topic $SYS/# out
+connection old
+address 192.0.2.1
+clientid old
+try_private false
+topic #
+connection unsafe
+address 192.0.2.2
+bridge_capath /etc/ssl/certs
+topic #
+"""})
+    result = run_import(site, "--allow-from", "192.168.1.0/24")
+    assert set(noted(result)) == {f"mosquitto.conf:{line}" for line in (1, 13, 15, 16, 22)}
+    assert imported(site)["bridge"] == [
+        {"name": "to-hq", "address": ["hq.example:8883", "[2001:db8::1]:8883", "spare.example:1883"],
+         "ca": str(own / "ca.pem"), "cert": str(own / "service.pem"), "key": str(own / "service.key"),
+         "allow_tls12": True, "user_name": "seven", "password": "open sesame", "client_id": "site-7", "protocol": "5",
+         "keep_alive_s": 30, "out": ["data/#", "state/+"], "in": ["state/+"], "qos": 1, "remote_prefix": "sites/7/"},
+        {"name": "old", "address": ["192.0.2.1:1883"], "tls": False, "client_id": "old", "protocol": "3.1.1",
+         "bridge_flag": False, "out": ["#"], "in": [], "qos": 0}]
+    assert "sesame" not in keelmq("config", "show", site / "imported").stdout
 
 
 @pytest.mark.parametrize("lines, reason", [
