@@ -15,6 +15,7 @@ include mk/sandbox.mk
 include mk/screen.mk
 include mk/test.mk
 include mk/sim.mk
+include mk/fuzz.mk
 include mk/bench.mk
 include mk/storage.mk
 include mk/clock.mk
