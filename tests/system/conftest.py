@@ -6,6 +6,7 @@ A test that names `target`, `broker` or `start` runs once for each target. `-k s
 
 import contextlib
 import resource
+import signal
 
 import pytest
 
@@ -19,6 +20,9 @@ REPORTED_LINES = 60
 def pytest_configure():
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+    # A shell starts a background job with SIGINT ignored, and every program that a test interrupts would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_generate_tests(metafunc):
