@@ -162,7 +162,8 @@ TEST(no_flood_evicts_the_gateway_or_grows_the_cache_for_ever)
         rig_deliver(i % 4 ? wire_arp(&stranger, &us, true) : wire_tcp(&stranger, &us, &syn));
         rig_discard();
     }
-    assert_in_range(rig.fake.heap.blocks, NEIGHBOURS_MAX, NEIGHBOURS_MAX + 2 * NEIGHBOURS_UNRESOLVED_MAX + 1 + table_blocks);
+    assert_in_range(rig.fake.heap.blocks, NEIGHBOURS_MAX,
+                    NEIGHBOURS_MAX + 2 * NEIGHBOURS_UNRESOLVED_MAX + 1 + table_blocks);
     ping_from(&distant, 0);
     expect_echo_reply(&distant);
     rig_stop();

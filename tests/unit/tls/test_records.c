@@ -59,6 +59,7 @@ TEST(an_idle_connection_keeps_80_bytes)
     size_t before;
 
     start();
+    tls_link_destroy(open_link(false)); /* The core notes each issuer once, for all of its clients. */
     before = rig.fake.heap.used;
     link = open_link(false);
     tls_link_assert_carries(link, 1000);
