@@ -22,6 +22,7 @@ include mk/clock.mk
 include mk/iso.mk
 include mk/monitoring.mk
 include mk/release.mk
+include mk/web.mk
 include mk/proofs.mk
 include mk/lint.mk
 
