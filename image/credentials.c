@@ -237,9 +237,9 @@ void credentials_assemble(struct input *input, const struct credential_sources *
 }
 
 /* The CAs' dates are not judged here: a system's bundle of roots always has some that have expired. */
-void credentials_assemble_bridge(struct input *input, const struct bridge_sources *sources,
-                                 struct config_bridge *bridge)
+void credentials_assemble_link(struct input *input, const struct link_sources *sources, struct bytes_list *ca,
+                               struct bytes_list *cert, struct bytes *key)
 {
-    assemble_pair(input, &sources->cert, &sources->key, (struct item_set){0}, &bridge->cert, &bridge->key);
-    bridge->ca = der_list(input->arena, set_of(input->arena, sources->ca.items));
+    assemble_pair(input, &sources->cert, &sources->key, (struct item_set){0}, cert, key);
+    *ca = der_list(input->arena, set_of(input->arena, sources->ca.items));
 }

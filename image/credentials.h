@@ -1,4 +1,4 @@
-/* Turns the files of [tls] and [[bridge]] into their members, and checks that they can work together. */
+/* Turns the files of [tls], [[bridge]] and [backbone] into their members, and checks that they can work together. */
 #pragma once
 
 #include "config/config.h"
@@ -20,7 +20,7 @@ struct credential_sources {
     struct credential_source crl;
 };
 
-struct bridge_sources {
+struct link_sources {
     struct credential_source ca;
     struct credential_source cert;
     struct credential_source key;
@@ -28,5 +28,5 @@ struct bridge_sources {
 
 /* Reports each fault to `input`. Neither the order of the items nor a repeated one changes the result. */
 void credentials_assemble(struct input *input, const struct credential_sources *sources, struct config_tls *tls);
-void credentials_assemble_bridge(struct input *input, const struct bridge_sources *sources,
-                                 struct config_bridge *bridge);
+void credentials_assemble_link(struct input *input, const struct link_sources *sources, struct bytes_list *ca,
+                               struct bytes_list *cert, struct bytes *key);

@@ -31,7 +31,8 @@ struct packer {
     const struct toml_value *root;
     struct origin *origins;
     struct credential_sources sources;
-    struct bridge_sources bridge_sources; /* of the one that is being loaded */
+    struct link_sources bridge_sources; /* of the one that is being loaded */
+    struct link_sources backbone_sources;
     struct config config;
 };
 
@@ -97,6 +98,12 @@ static bool is_text(const struct toml_value *written)
 static void load_table(struct packer *packer, const struct config_schema *schema, const char *table_name,
                        const struct toml_value *table, void *record);
 
+static void finish_bridge(struct packer *packer, struct config_bridge *bridge)
+{
+    credentials_assemble_link(packer->input, &packer->bridge_sources, &bridge->ca, &bridge->cert, &bridge->key);
+    packer->bridge_sources = (struct link_sources){0};
+}
+
 static bool load_value(struct packer *packer, const struct config_key *key, const struct toml_value *written,
                        void *value)
 {
@@ -105,8 +112,7 @@ static bool load_value(struct packer *packer, const struct config_key *key, cons
         config_fill_defaults(key->record, value);
         load_table(packer, key->record, key->name, written, value);
         if (key->offset == offsetof(struct config, bridge))
-            credentials_assemble_bridge(packer->input, &packer->bridge_sources, value);
-        packer->bridge_sources = (struct bridge_sources){0};
+            finish_bridge(packer, value);
         return true;
     }
     if ((key->type == CONFIG_BOOLEAN && written->type == TOML_BOOLEAN) ||
@@ -173,10 +179,12 @@ static bool load_list(struct packer *packer, const struct config_key *key, const
 static struct credential_source *source_for(struct packer *packer, const struct config_key *key)
 {
     struct credential_sources *sources = &packer->sources;
-    struct bridge_sources *bridge = &packer->bridge_sources;
+    struct bytes table = config_table_of(bytes_from_string(key->name));
+    struct link_sources *link =
+        bytes_equal(table, BYTES_OF("bridge")) ? &packer->bridge_sources : &packer->backbone_sources;
 
-    if (bytes_start_with(bytes_from_string(key->name), BYTES_OF("bridge.")))
-        return key->type == CONFIG_AUTHORITY ? &bridge->ca : key->type == CONFIG_CHAIN ? &bridge->cert : &bridge->key;
+    if (!bytes_equal(table, BYTES_OF("tls")))
+        return key->type == CONFIG_AUTHORITY ? &link->ca : key->type == CONFIG_CHAIN ? &link->cert : &link->key;
     switch (key->type) {
     case CONFIG_CHAIN:
         return key->required ? &sources->cert : &sources->second_cert;
@@ -359,6 +367,7 @@ static const struct toml_value *parse(struct input *input, struct bytes file)
 struct bytes pack_configuration(struct input *input, struct bytes file)
 {
     struct packer packer = {.checker = {.report = report_problem}, .input = input, .root = parse(input, file)};
+    struct config_backbone *backbone = &packer.config.backbone;
     struct bytes blob = NO_BYTES;
 
     if (!packer.root)
@@ -369,6 +378,7 @@ struct bytes pack_configuration(struct input *input, struct bytes file)
         config_set_defaults(&packer.config);
         load_table(&packer, &config_schema, "", packer.root, &packer.config);
         credentials_assemble(input, &packer.sources, &packer.config.tls);
+        credentials_assemble_link(input, &packer.backbone_sources, &backbone->ca, &backbone->cert, &backbone->key);
         pki_close(packer.pki);
     }
     if (!input->arena->failed && config_check(&packer.config, &packer.checker) && input->errors == 0)

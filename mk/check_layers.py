@@ -12,7 +12,9 @@ RANKS = {
     "net": 2, "tls": 2, "mqtt": 2, "config": 2,
     "edge": 3, "broker": 3, "store": 3, "kit": 3,
     "admin": 4, "install": 4, "bridge": 4, "diag": 4,
-    "node": 5,
+    "nats": 5,
+    "backbone": 6,
+    "node": 7,
 }
 CORE = set(RANKS)
 

@@ -118,8 +118,8 @@ static void warn_if_shut_out(const char *key, struct prefix_list networks, uint3
 
 static bool names_outbound_peer(const struct config *config)
 {
-    return config->bridge.count > 0 || config->time.servers.count > 0 || !address_is_none(&config->syslog.address) ||
-           !address_is_none(&config->statsd.address);
+    return config->bridge.count > 0 || config->backbone.servers.count > 0 || config->time.servers.count > 0 ||
+           !address_is_none(&config->syslog.address) || !address_is_none(&config->statsd.address);
 }
 
 static const char *netdev_for(struct tool *tool, const struct config *config)

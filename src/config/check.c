@@ -414,5 +414,6 @@ bool config_check(const struct config *config, struct config_checker *checker)
     check_dns_servers(checker, &config->network.dns_servers);
     check_users(checker, config->user);
     config_check_bridges(checker, config);
+    config_check_backbone(checker, config);
     return checker->problems == 0;
 }

@@ -277,6 +277,29 @@ struct config_bridge {
 
 struct config_bridge_list CONFIG_LIST(struct config_bridge);
 
+/* Off while it has no servers. Text that is not set is empty. config/backbone.h has the bounds. */
+struct config_backbone {
+    struct bytes node;
+    struct bytes_list servers; /* as base/host.h parses them */
+    struct bytes_list filters;
+    bool tls;
+    bool allow_tls12;
+    struct bytes_list ca;
+    struct bytes_list cert;
+    struct bytes key;
+    struct bytes server_name;
+    struct bytes user_name;
+    struct bytes password;
+    struct bytes token;
+    uint32_t keep_alive_s;
+    struct bytes stream;
+    uint32_t replicas;
+    uint32_t max_age_s;    /* 0: no limit */
+    uint32_t max_size_mib; /* 0: no limit */
+    uint32_t duplicate_window_s;
+    struct config_role_limits limits; /* of its session here; only the queue's have keys */
+};
+
 struct config {
     uint8_t fingerprint[CONFIG_FINGERPRINT_SIZE];
     struct bytes signer; /* the public key whose signature the blob bears, or empty */
@@ -325,6 +348,7 @@ struct config {
     struct config_time time;
     struct config_watchdog watchdog;
     struct config_bridge_list bridge;
+    struct config_backbone backbone;
 };
 
 /* Decodes and checks a blob, which must outlive the result. Zeros may follow it.

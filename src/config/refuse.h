@@ -1,4 +1,4 @@
-/* What check.c and check_bridges.c share. */
+/* What check.c and the checks of links share. */
 #pragma once
 
 #include "config/check.h"
@@ -11,3 +11,4 @@ void config_refuse(struct config_checker *checker, const char *key, const void *
                    const char *format, ...);
 
 void config_check_bridges(struct config_checker *checker, const struct config *config);
+void config_check_backbone(struct config_checker *checker, const struct config *config);

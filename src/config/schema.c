@@ -14,6 +14,8 @@
     .tag = (number), .name = "bridge." #member, .offset = offsetof(struct config_bridge, member)
 #define QUEUE_KEY(number, member) \
     .tag = (number), .name = "bridge." #member, .offset = offsetof(struct config_bridge, limits.member)
+#define BACKBONE_QUEUE_KEY(number, member) \
+    .tag = (number), .name = "backbone." #member, .offset = offsetof(struct config, backbone.limits.member)
 #define BOOLEAN(value)             .type = CONFIG_BOOLEAN, .preset = (value)
 #define NUMBER(value, least, most) .type = CONFIG_NUMBER, .preset = (value), .min = (least), .max = (most)
 #define PORT(value)                NUMBER(value, 1, UINT16_MAX)
@@ -197,7 +199,7 @@ static const struct config_key keys[] = {
     {KEY(507, network.gateway6), .type = CONFIG_ADDRESS, .family = CONFIG_IPV6,
      .help = "The IPv6 router, where none advertises itself."},
     {KEY(508, network.dns_servers), LIST(CONFIG_ADDRESS),
-     .help = "Up to four DNS servers for the names that bridges dial, in place of those from DHCP."},
+     .help = "Up to four DNS servers for the names that bridges and the backbone dial, in place of those from DHCP."},
 
     {KEY(600, roles.operators), LIST(CONFIG_NAME),
      .help = "Names of the certificates that are operators. A * matches any run of characters."},
@@ -338,6 +340,49 @@ static const struct config_key keys[] = {
 
     {KEY(2900, bridge), LIST(CONFIG_RECORD), .record = &bridge_schema,
      .help = "A connection to another MQTT broker, which carries chosen topics in either direction."},
+
+    {KEY(3000, backbone.node), .type = CONFIG_NAME,
+     .help = "This node's own name: at most 32 letters, digits, - and _. Without one, it is made from the disk."},
+    {KEY(3001, backbone.servers), LIST(CONFIG_HOST),
+     .help = "The servers of a NATS JetStream cluster, through which nodes share topics. They are tried in turn."},
+    {KEY(3002, backbone.filters), LIST(CONFIG_FILTER),
+     .help = "The topics that are shared. Required with servers."},
+    {KEY(3003, backbone.tls), BOOLEAN(true),
+     .help = "Use TLS, and check each server's certificate and name."},
+    {KEY(3004, backbone.allow_tls12), BOOLEAN(false),
+     .help = "Also accept a server that has only TLS 1.2."},
+    {KEY(3005, backbone.ca), LIST(CONFIG_AUTHORITY),
+     .help = "The authorities that may sign a server's certificate. Required with TLS."},
+    {KEY(3006, backbone.cert), LIST(CONFIG_CHAIN),
+     .help = "A client certificate to present, and its intermediates."},
+    {KEY(3007, backbone.key), .type = CONFIG_PRIVATE_KEY, .secret = true,
+     .help = "The private key of that certificate."},
+    {KEY(3008, backbone.server_name), .type = CONFIG_NAME,
+     .help = "The name that every server's certificate must have, if it is not the host in servers."},
+    {KEY(3009, backbone.user_name), .type = CONFIG_TEXT,
+     .help = "The NATS user to log in as."},
+    {KEY(3010, backbone.password), .type = CONFIG_TEXT, .secret = true,
+     .help = "The password itself, not a hash."},
+    {KEY(3011, backbone.token), .type = CONFIG_TEXT, .secret = true,
+     .help = "A token to log in with, in place of a user."},
+    {KEY(3012, backbone.keep_alive_s), NUMBER(10, 1, HOUR_S),
+     .help = "How often the server is asked for a sign of life, and how long it has to give one."},
+    {KEY(3013, backbone.stream), .type = CONFIG_NAME,
+     .help = "Names the nodes' streams and starts their subjects, with the characters of node. Without one, keelmq."},
+    {KEY(3014, backbone.replicas), NUMBER(3, 1, 5),
+     .help = "The servers that hold each message. Like the next three, it applies when a stream is created."},
+    {KEY(3015, backbone.max_age_s), NUMBER(DAY_S, 0, UINT32_MAX),
+     .help = "How long the cluster keeps a message for nodes that are away. 0 is no limit."},
+    {KEY(3016, backbone.max_size_mib), NUMBER(1024, 0, UINT32_MAX),
+     .help = "The size above which the cluster drops the oldest of those. 0 is no limit."},
+    {KEY(3017, backbone.duplicate_window_s), NUMBER(120, 1, DAY_S),
+     .help = "How long the cluster remembers a message's id, to leave out one that is sent again."},
+    {BACKBONE_QUEUE_KEY(3018, queue_messages), NUMBER(1000000, 0, UINT32_MAX),
+     .help = "Messages that may wait for the cluster. 0 is no limit."},
+    {BACKBONE_QUEUE_KEY(3019, queue_bytes), NUMBER(256 * MIB, 0, UINT32_MAX),
+     .help = "Bytes that may wait for the cluster. 0 is no limit."},
+    {BACKBONE_QUEUE_KEY(3020, queue_full), CHOICE(QUEUE_FULL_DROP, queue_policies),
+     .help = "Whether the other nodes miss a message when the queue is full, or the publish is refused."},
 };
 /* clang-format on */
 

@@ -247,6 +247,31 @@ TEST(bridges_are_checked)
     pack_cleanly(BRIDGE "in = '$SYS/#'\nlocal_prefix = 'hq/'");
 }
 
+#define SERVERS  BASE "[backbone]\nservers = 'nats.example:4222'\n"
+#define BACKBONE SERVERS "node = 'a'\nfilters = '#'\ntls = false\n"
+
+TEST(the_backbone_is_checked)
+{
+    static const struct refusal cases[] = {
+        {BASE "[backbone]\nnode = 'a'", "5: backbone.servers: the backbone has no server", "remove the table"},
+        {SERVERS "node = 'a.b'\nfilters = '#'\ntls = false", "7: backbone.node:", "letters"},
+        {SERVERS "node = 'a'\ntls = false", "5: backbone.filters:", "List topic filters"},
+        {SERVERS "node = 'a'\nfilters = '$SYS/#'\ntls = false", "8: backbone.filters:", "to itself"},
+        {SERVERS "node = 'a'\nfilters = 'a/{id}'\ntls = false", "8: backbone.filters:", "no placeholders"},
+        {SERVERS "node = 'a'\nfilters = '#'", "5: backbone.ca:", "tls = false"},
+        {BACKBONE "ca = 'ca.pem'", "9: backbone.tls:", "Turn it on"},
+        {BACKBONE "stream = 'a>'", "10: backbone.stream:", "letters"},
+        {BACKBONE "password = 'x'", "10: backbone.password:", "user_name"},
+        {BACKBONE "token = 'x'\nuser_name = 'y'", "10: backbone.token:", "either a token or a user"},
+        {BACKBONE "replicas = 6", "10: backbone.replicas:", "1 to 5"},
+        {BACKBONE "max_age_s = 60", "10: backbone.max_age_s:", "duplicate_window_s"},
+    };
+
+    assert_messages(cases, ARRAY_SIZE(cases));
+    pack_cleanly(BACKBONE "token = 'x'\nqueue_full = 'refuse'");
+    pack_cleanly(SERVERS "filters = '#'\nca = 'ca.pem'\nuser_name = 'a'\npassword = 'b'");
+}
+
 TEST(users_and_rules_are_checked)
 {
     static const struct refusal cases[] = {
