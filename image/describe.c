@@ -60,20 +60,27 @@ static void write_value(struct writer *out, const struct config_key *key, const 
     }
 }
 
-static void write_pair(struct writer *out, const struct config_key *key, const void *record)
+void describe_value(struct writer *out, const struct config_key *key, const void *record)
 {
     struct config_values values = config_values_of(key, record);
 
-    if (!key->list && !has_preset(key) && config_is_default(key, record)) {
-        write_format(out, "# %.*s is not set\n", BYTES_ARG(leaf_of(key)));
-        return;
-    }
-    write_format(out, "%.*s = %s", BYTES_ARG(leaf_of(key)), key->list ? "[" : "");
+    write_format(out, "%s", key->list ? "[" : "");
     for (size_t i = 0; i < values.count; i++) {
         write_format(out, "%s", i > 0 ? ", " : "");
         write_value(out, key, config_value_at(values, i));
     }
-    write_format(out, "%s\n", key->list ? "]" : "");
+    write_format(out, "%s", key->list ? "]" : "");
+}
+
+static void write_pair(struct writer *out, const struct config_key *key, const void *record)
+{
+    if (!key->list && !has_preset(key) && config_is_default(key, record)) {
+        write_format(out, "# %.*s is not set\n", BYTES_ARG(leaf_of(key)));
+        return;
+    }
+    write_format(out, "%.*s = ", BYTES_ARG(leaf_of(key)));
+    describe_value(out, key, record);
+    write_format(out, "\n");
 }
 
 static void write_records(struct writer *out, const struct config_key *key, struct config_values records)

@@ -12,8 +12,8 @@
  */
 #pragma once
 
-#if defined(__x86_64__)
-#include "kernel/arch/x86_64/io.h"
-#else
+#if defined(__aarch64__)
 #include "kernel/arch/aarch64/io.h"
+#else
+#include "kernel/arch/x86_64/io.h"
 #endif

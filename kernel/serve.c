@@ -2,7 +2,6 @@
 #include "kernel/serve.h"
 
 #include "base/built.h"
-#include "config/envelope.h"
 #include "kernel/chores.h"
 #include "kernel/clock.h"
 #include "kernel/console/console.h"
@@ -21,6 +20,7 @@
 #include "kernel/memory/pages.h"
 #include "kernel/memory/slab.h"
 #include "kernel/power.h"
+#include "kernel/preflight.h"
 #include "kernel/randomness.h"
 #include "kernel/storage.h"
 #include "kernel/watchdog.h"
@@ -58,13 +58,6 @@ struct server {
     bool entropy_is_jitter;
 };
 
-/* Returns false, for the caller to pass on. */
-static bool refuse(const char *reason)
-{
-    log_announce(&console_log, "refusing to serve: %s", reason);
-    return false;
-}
-
 static void open_station(struct station *station)
 {
     slab_heap_init(&station->heap, core_count());
@@ -73,52 +66,16 @@ static void open_station(struct station *station)
     libc_attach(&station->env);
 }
 
-static struct bytes pinned_signer(const struct machine_boot *boot)
-{
-    return BYTES(boot->signer, boot->has_signer ? sizeof boot->signer : 0);
-}
-
-static const struct config *load_config(struct env *env, const struct machine_boot *boot, struct bytes module)
-{
-    char text[LOG_LINE_MAX];
-    struct writer reason = writer_of(text, sizeof text);
-    const struct config *config;
-
-    if (module.size == 0) {
-        refuse(
-            boot->from_cd
-                ? "this ISO is the template, and has no configuration. Put one into it with `keelmq image build`."
-                : "there is no configuration. Boot with the output of `keelmq config pack` as the module or initrd.");
-        return NULL;
-    }
-    write_format(&reason, "bad configuration: ");
-    config = config_decode(env->heap, module, &reason);
-    if (config && edition_accepts(config, &reason) &&
-        envelope_check_signer(config->signer, pinned_signer(boot), &reason))
-        return config;
-    refuse(writer_string(&reason));
-    return NULL;
-}
-
 static bool start_generator(struct station *station)
 {
-    return randomness_start(&station->randomness, &station->env) || refuse("there is too little memory");
+    return randomness_start(&station->randomness, &station->env) || preflight_refuse("there is too little memory");
 }
 
 static bool seed(struct server *server, const struct machine *machine, const struct config *config)
 {
     struct station *station = &server->stations[0];
-    enum entropy_verdict verdict = randomness_gather(machine, &station->env);
 
-    if (verdict == ENTROPY_TOO_LITTLE)
-        return refuse("there is too little entropy. Give the machine a virtio-rng device.");
-    if (verdict == ENTROPY_NEEDS_JITTER && config->entropy.require_hardware)
-        return refuse("entropy.require_hardware is set, and only CPU jitter gave enough. "
-                      "Give the machine a virtio-rng device.");
-    if (verdict == ENTROPY_NEEDS_JITTER)
-        log_warning(&console_log, "entropy: relying on CPU jitter; a virtio-rng device would be better");
-    server->entropy_is_jitter = verdict == ENTROPY_NEEDS_JITTER;
-    return start_generator(station);
+    return preflight_entropy(machine, &station->env, config, &server->entropy_is_jitter) && start_generator(station);
 }
 
 static bool check_for_hidden_disk(const struct machine *machine, struct env *env)
@@ -126,7 +83,7 @@ static bool check_for_hidden_disk(const struct machine *machine, struct env *env
     char text[LOG_LINE_MAX];
     struct writer reason = writer_of(text, sizeof text);
 
-    return hidden_disk_is_absent(machine, env, &reason) || refuse(writer_string(&reason));
+    return hidden_disk_is_absent(machine, env, &reason) || preflight_refuse(writer_string(&reason));
 }
 
 static bool open_network(struct virtio_net *net, const struct config *config)
@@ -135,7 +92,7 @@ static bool open_network(struct virtio_net *net, const struct config *config)
         if (virtio_net_init(net, device, (uint16_t)config->network.mtu, core_count()))
             return true;
     }
-    return refuse("there is no network device. Give the machine a virtio-net device.");
+    return preflight_refuse("there is no network device. Give the machine a virtio-net device.");
 }
 
 static void wake(struct node_platform *platform, unsigned core)
@@ -215,10 +172,10 @@ static bool open_storage(struct server *server, struct station *station)
     }
     server->storage_loop = (struct storage_loop){.prepare_sleep = prepare_for_worker, .wake_broker = wake_broker};
     if (!storage_open(&server->storage, &station->env, &server->storage_loop, &reason))
-        return refuse(writer_string(&reason));
+        return preflight_refuse(writer_string(&reason));
     if (server->boot->slot && !server->storage.store)
-        return refuse("the disk that booted cannot be found, so nothing would be kept. "
-                      "Attach it by virtio-blk or virtio-scsi.");
+        return preflight_refuse("the disk that booted cannot be found, so nothing would be kept. "
+                                "Attach it by virtio-blk or virtio-scsi.");
     if (server->storage.store) {
         station->storage = &server->storage;
         node_attach_store(server->node, server->storage.store);
@@ -277,7 +234,7 @@ static bool create_node(struct server *server, const struct config *config)
                                               .step_date = step_date,
                                               .built_unix_time_s = built_unix_time_s,
                                               .ready = note_ready,
-                                              .signer = pinned_signer(server->boot),
+                                              .signer = preflight_signer(server->boot),
                                               .accepts = edition_accepts,
                                               .log_tail = &console_tail,
                                               .diag_report = diag_json(),
@@ -352,12 +309,12 @@ static bool prepare(struct server *server, const struct machine *machine, struct
     const struct config *config;
 
     if (!first || pages_free_count() < pages_for(core_count() * MEMORY_PER_CORE))
-        return refuse("there is too little memory. Give the machine more, or fewer cores.");
+        return preflight_refuse("there is too little memory. Give the machine more, or fewer cores.");
     server->stations = first;
     server->boot = &machine->boot;
     open_station(first);
 
-    config = load_config(&first->env, &machine->boot, module);
+    config = preflight_config(&first->env, &machine->boot, module);
     if (!config)
         return false;
     console_log.level = config->log.level;

@@ -15,10 +15,10 @@ struct spinlock {
 /* For the body of a loop that waits for another core or a device. */
 static inline void spin_pause(void)
 {
-#if defined(__x86_64__)
-    __asm__ volatile("pause");
-#else
+#if defined(__aarch64__)
     __asm__ volatile("yield");
+#else
+    __asm__ volatile("pause");
 #endif
 }
 

@@ -29,7 +29,7 @@ extern struct heap_guard {
 
 static inline void *without_tag(const void *pointer)
 {
-    return (void *)((uintptr_t)pointer << 8 >> 8);
+    return (void *)(uintptr_t)((uint64_t)(uintptr_t)pointer << 8 >> 8);
 }
 
 static inline uintptr_t freed_seal(const struct slab_block *block)

@@ -24,7 +24,7 @@
  * 0 while nothing in the page is in use. */
 #define WORD_RUN 1u
 
-struct heap_guard heap_guard = {.mask = UINT64_C(0xa5a5a5a5a5a5a5a5), .sealer = UINT64_C(0x9e3779b97f4a7c15)};
+struct heap_guard heap_guard = {.mask = (uintptr_t)0xa5a5a5a5a5a5a5a5, .sealer = (uintptr_t)0x9e3779b97f4a7c15};
 
 /* Starts its first page. The blocks follow. */
 struct slab {
