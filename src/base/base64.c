@@ -14,6 +14,21 @@ void write_base64(struct writer *out, struct bytes bytes)
     }
 }
 
+/* The place of `code` in the range, counted from `offset`. 0 outside it. */
+static uint32_t shift_within(uint32_t code, uint32_t first, uint32_t last, uint32_t offset)
+{
+    uint32_t is_outside = ((code - first) | (last - code)) >> 31;
+
+    return (is_outside - 1) & (code - first + offset);
+}
+
+/* 1 more than the digit's value, or 0. Keys and password hashes come this way, so no branch or index depends on it. */
+static uint32_t rank_of(uint8_t code)
+{
+    return shift_within(code, 'A', 'Z', 1) | shift_within(code, 'a', 'z', 27) | shift_within(code, '0', '9', 53) |
+           shift_within(code, '+', '+', 63) | shift_within(code, '/', '/', 64);
+}
+
 bool base64_decode(struct writer *out, struct bytes text)
 {
     uint32_t pending = 0;
@@ -25,11 +40,11 @@ bool base64_decode(struct writer *out, struct bytes text)
         text.size--;
 
     for (size_t i = 0; i < text.size; i++) {
-        const char *digit = memchr(alphabet, text.data[i], sizeof alphabet - 1);
+        uint32_t rank = rank_of(text.data[i]);
 
-        if (!digit)
+        if (rank == 0)
             return false;
-        pending = pending << 6 | (uint32_t)(digit - alphabet);
+        pending = pending << 6 | (rank - 1);
         pending_bits += 6;
         if (pending_bits >= 8) {
             pending_bits -= 8;

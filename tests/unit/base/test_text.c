@@ -200,6 +200,22 @@ TEST(base64_has_the_published_values)
     assert_false(base64_decode(&out, BYTES_OF("Z===")));
 }
 
+TEST(base64_takes_its_64_digits_and_no_other_byte)
+{
+    static const char digits[64] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+    for (int code = 0; code <= UINT8_MAX; code++) {
+        const char *digit = memchr(digits, code, sizeof digits);
+        const uint8_t text[] = {(uint8_t)code, 'A', 'A', 'A'};
+        uint8_t memory[3];
+        struct writer out = writer_of(memory, sizeof memory);
+
+        assert_int_equal(base64_decode(&out, BYTES(text, sizeof text)), digit != NULL);
+        if (digit)
+            assert_int_equal(memory[0] >> 2, digit - digits);
+    }
+}
+
 /* Appendix A of Aumasson and Bernstein's paper. */
 TEST(siphash_has_the_published_value)
 {
