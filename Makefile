@@ -25,6 +25,7 @@ include mk/release.mk
 include mk/web.mk
 include mk/web_release.mk
 include mk/proofs.mk
+include mk/endurance.mk
 include mk/lint.mk
 
 .PHONY: all run clean help
