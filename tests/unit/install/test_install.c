@@ -5,15 +5,14 @@
 #include "install/install.h"
 #include "kit/variables.h"
 #include "store/offline.h"
+#include "tests/unit/install/kits.h"
 #include "tests/unit/store/model_disk.h"
 #include "tests/unit/support/fake_env.h"
 #include "tests/unit/support/test.h"
 
-#define BIOS_AT      MIB
-#define ESP_AT       (2 * MIB)
-#define ARCHIVE_SIZE (192 * KIB)
-#define KERNEL_SIZE  (150 * KIB)
-#define SEEDS        6
+#define BIOS_AT MIB
+#define ESP_AT  (2 * MIB)
+#define SEEDS   6
 
 /* A release is known by the byte that its kernel is filled with, and a configuration by its port. */
 struct version {
@@ -31,69 +30,12 @@ static struct version before;
 static struct version after;
 static unsigned cuts;
 
-static void write_tar_file(struct writer *out, const char *name, const char *suffix, struct bytes contents)
-{
-    char header[512] = {0};
-
-    snprintf(header, 100, "%s%s", name, suffix);
-    snprintf(header + 124, 12, "%011o", (unsigned)contents.size);
-    memcpy(header + 257, "ustar", sizeof "ustar");
-    write_bytes(out, BYTES(header, sizeof header));
-    write_bytes(out, contents);
-    write_zeros(out, -contents.size % sizeof header);
-}
-
-static void write_member(struct writer *out, const char *name, struct bytes contents)
-{
-    char memory[200];
-    struct writer line = writer_of(memory, sizeof memory);
-    uint8_t digest[SHA256_SIZE];
-
-    require(digest_sha256(contents, digest));
-    write_hex(&line, BYTES(digest, sizeof digest));
-    write_format(&line, "  %s\n", name);
-    write_tar_file(out, name, "", contents);
-    write_tar_file(out, name, ".sha256", writer_bytes(&line));
-}
-
-/* Valid until the next call. */
-static struct kit make_kit(uint8_t release)
-{
-    static const char *const loaders[] = {"bios-boot.img", "bios-core.img", "BOOTX64.EFI", "BOOTAA64.EFI"};
-    static uint8_t archive[ARCHIVE_SIZE];
-    static uint8_t filling[KERNEL_SIZE];
-    struct writer out = writer_of(archive, sizeof archive);
-    struct writer error = {0};
-    struct kit kit;
-
-    memset(filling, release, sizeof filling);
-    write_member(&out, "kernel", BYTES(filling, sizeof filling));
-    write_member(&out, "keys", BYTES_OF("tls.port\ntls.cert\ntls.key\ntls.client_ca\n"));
-    for (size_t i = 0; i < ARRAY_SIZE(loaders); i++)
-        write_member(&out, loaders[i], BYTES(filling, 512));
-    require(kit_write_end(&out, &(struct kit){.release = writer_bytes(&out)}, NO_BYTES, "live"));
-    require(kit_open(&kit, writer_bytes(&out), &error));
-    return kit;
-}
-
-static struct bytes make_blob(struct arena *arena, uint32_t port)
-{
-    struct bytes item = BYTES_OF("x");
-    struct config config;
-
-    config_set_defaults(&config);
-    config.tls.port = port;
-    config.tls.cert = config.tls.client_ca = (struct bytes_list){.items = &item, .count = 1};
-    config.tls.key = item;
-    return config_encode(arena, &config);
-}
-
 /* A port of 0 keeps the disk's configuration. */
 static bool install(struct version version)
 {
     struct arena arena = {.heap = fake.env.heap};
-    struct kit kit = make_kit(version.release);
-    struct delivery delivery = {&kit, .blob = version.port ? make_blob(&arena, version.port) : NO_BYTES};
+    struct kit kit = test_kit_make(version.release);
+    struct delivery delivery = {&kit, .blob = version.port ? test_blob_make(&arena, version.port) : NO_BYTES};
     struct installation installation;
     bool done = install_open(&installation, store_volume(store)) && install_check(&installation, &delivery) &&
                 install_write(&installation, &delivery);
@@ -357,7 +299,7 @@ TEST(an_update_that_reads_back_wrong_or_meets_an_error_is_not_booted)
 
 TEST(no_part_of_an_archive_is_taken_for_a_kit)
 {
-    struct kit whole = make_kit(1);
+    struct kit whole = test_kit_make(1);
     size_t needed = (size_t)(whole.config.data - whole.release.data) + 6 * 512;
     struct writer error = {0};
     struct kit kit;
