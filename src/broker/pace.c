@@ -248,7 +248,7 @@ void pace_resume_next(struct broker *broker, struct client *client)
 
 size_t pace_load_bytes(const struct session *session)
 {
-    return session->client->sent_bytes + (session->outbox ? session->outbox->waiting_bytes : 0);
+    return session->client->sent_bytes + (session->outbox ? (size_t)session->outbox->waiting_bytes : 0);
 }
 
 /* Tells connections apart, and may outlive them. Never 0. */
