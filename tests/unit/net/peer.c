@@ -17,12 +17,58 @@ void peer_init(struct peer *peer, const struct peer_options *options)
     peer->unacknowledged = peer->send_next = peer->highest_sent = peer->send_edge = peer->written = first;
 }
 
+/* How many of `size` bytes from `sequence` on lie before the end of a buffer. */
+static size_t before_wrap(uint32_t sequence, size_t size)
+{
+    return MIN(size, (size_t)PEER_BUFFER_SIZE - sequence % PEER_BUFFER_SIZE);
+}
+
+static void copy_in(uint8_t *ring, uint32_t sequence, struct bytes data)
+{
+    size_t first = before_wrap(sequence, data.size);
+
+    bytes_copy(ring + sequence % PEER_BUFFER_SIZE, bytes_first(data, first));
+    bytes_copy(ring, bytes_after(data, first));
+}
+
+static void copy_out(uint8_t *to, const uint8_t *ring, uint32_t sequence, size_t size)
+{
+    size_t first = before_wrap(sequence, size);
+
+    bytes_copy(to, BYTES(ring + sequence % PEER_BUFFER_SIZE, first));
+    bytes_copy(to + first, BYTES(ring, size - first));
+}
+
+static void mark(struct peer *peer, uint32_t sequence, size_t size, bool has_arrived)
+{
+    size_t first = before_wrap(sequence, size);
+
+    memset(peer->arrived + sequence % PEER_BUFFER_SIZE, has_arrived, first);
+    memset(peer->arrived, has_arrived, size - first);
+}
+
+/* The first number from `sequence` on whose mark differs from `has_arrived`, or else the end of what was received. */
+static uint32_t end_of_run(const struct peer *peer, uint32_t sequence, bool has_arrived)
+{
+    while (sequence_before(sequence, peer->highest_received)) {
+        const bool *start = peer->arrived + sequence % PEER_BUFFER_SIZE;
+        size_t size = before_wrap(sequence, peer->highest_received - sequence);
+        const bool *other = memchr(start, !has_arrived, size);
+
+        if (other)
+            return sequence + (uint32_t)(other - start);
+        sequence += (uint32_t)size;
+    }
+    return sequence;
+}
+
 size_t peer_write(struct peer *peer, struct bytes data)
 {
     size_t size = peer->closing ? 0 : MIN(data.size, (size_t)PEER_BUFFER_SIZE - (peer->written - peer->unacknowledged));
 
-    for (size_t i = 0; i < size; i++)
-        peer->outgoing[peer->written++ % PEER_BUFFER_SIZE] = data.data[i];
+    if (size > 0)
+        copy_in(peer->outgoing, peer->written, bytes_first(data, size));
+    peer->written += (uint32_t)size;
     return size;
 }
 
@@ -31,8 +77,8 @@ size_t peer_read(struct peer *peer, uint8_t *to, size_t size)
     uint32_t waiting = peer->receive_next - peer->unread;
 
     size = MIN(size, (size_t)waiting);
-    for (size_t i = 0; i < size; i++)
-        to[i] = peer->incoming[peer->unread++ % PEER_BUFFER_SIZE];
+    copy_out(to, peer->incoming, peer->unread, size);
+    peer->unread += (uint32_t)size;
     peer->ack_due |= size > 0 && waiting > MAX_UNREAD / 2;
     return size;
 }
@@ -85,18 +131,20 @@ static void take_acknowledgement(struct peer *peer, const struct tcp_segment *se
 static void take_data(struct peer *peer, const struct tcp_segment *segment)
 {
     uint32_t end = segment->sequence + (uint32_t)segment->data.size;
+    uint32_t from = sequence_before(segment->sequence, peer->receive_next) ? peer->receive_next : segment->sequence;
+    uint32_t to = sequence_before(end, peer->unread + MAX_UNREAD) ? end : peer->unread + MAX_UNREAD;
+    uint32_t whole_up_to;
 
-    for (uint32_t sequence = segment->sequence; sequence != end; sequence++) {
-        if (sequence - peer->unread < MAX_UNREAD && !sequence_before(sequence, peer->receive_next)) {
-            peer->incoming[sequence % PEER_BUFFER_SIZE] = segment->data.data[sequence - segment->sequence];
-            peer->arrived[sequence % PEER_BUFFER_SIZE] = true;
-            peer->latest_received = sequence;
-            if (!sequence_before(sequence, peer->highest_received))
-                peer->highest_received = sequence + 1;
-        }
+    if (sequence_before(from, to)) {
+        copy_in(peer->incoming, from, BYTES(segment->data.data + (from - segment->sequence), to - from));
+        mark(peer, from, to - from, true);
+        peer->latest_received = to - 1;
+        if (sequence_after(to, peer->highest_received))
+            peer->highest_received = to;
     }
-    while (peer->arrived[peer->receive_next % PEER_BUFFER_SIZE])
-        peer->arrived[peer->receive_next++ % PEER_BUFFER_SIZE] = false;
+    whole_up_to = end_of_run(peer, peer->receive_next, true);
+    mark(peer, peer->receive_next, whole_up_to - peer->receive_next, false);
+    peer->receive_next = whole_up_to;
     peer->fin_received |= (segment->flags & TCP_FIN) && end == peer->receive_next;
 }
 
@@ -146,21 +194,13 @@ void peer_input(struct peer *peer, struct instant now, struct bytes frame)
     }
 }
 
-static bool has_arrived(const struct peer *peer, uint32_t sequence)
-{
-    return peer->arrived[sequence % PEER_BUFFER_SIZE];
-}
-
 /* The run that changed last, then the lowest ones. */
 static void add_sacks(const struct peer *peer, struct tcp_segment *segment)
 {
-    for (uint32_t sequence = peer->receive_next; sequence_before(sequence, peer->highest_received); sequence++) {
-        struct sequence_range run = {sequence, sequence};
+    for (uint32_t sequence = peer->receive_next; sequence_before(sequence, peer->highest_received);) {
+        struct sequence_range run = {.start = end_of_run(peer, sequence, false)};
 
-        while (has_arrived(peer, run.end))
-            run.end++;
-        if (run.end == run.start)
-            continue;
+        run.end = end_of_run(peer, run.start, true);
         if (segment->sack_count < TCP_MAX_SACKS - 1)
             segment->sacks[segment->sack_count++] = run;
         if (sequence_within(peer->latest_received, run.start, run.end)) {
@@ -208,8 +248,7 @@ static uint32_t make_data(struct peer *peer, struct instant now, uint32_t sequen
     if (sequence_after(sequence, peer->written) || sequence - peer->unacknowledged >= MAX_IN_FLIGHT)
         return sequence;
     segment.data = BYTES(data, MIN(MIN(peer->written - sequence, room), (uint32_t)peer->server_mss));
-    for (uint32_t i = 0; i < segment.data.size; i++)
-        data[i] = peer->outgoing[(sequence + i) % PEER_BUFFER_SIZE];
+    copy_out(data, peer->outgoing, sequence, segment.data.size);
     if (peer->closing && tcp_segment_end(&segment) == peer->written)
         segment.flags |= TCP_FIN;
     if (tcp_segment_end(&segment) == sequence)

@@ -5,9 +5,9 @@ __attribute__((no_sanitize("address", "undefined"))) static uint32_t sum_pairs(s
 {
     uint32_t sum = 0;
 
-    for (size_t i = 0; i < bytes.size; i++)
-        sum += i % 2 ? bytes.data[i] : (uint32_t)bytes.data[i] << 8;
-    return sum;
+    for (size_t i = 0; i + 1 < bytes.size; i += 2)
+        sum += (uint32_t)bytes.data[i] << 8 | bytes.data[i + 1];
+    return bytes.size % 2 ? sum + ((uint32_t)bytes.data[bytes.size - 1] << 8) : sum;
 }
 
 uint16_t wire_checksum(struct bytes first, struct bytes second)

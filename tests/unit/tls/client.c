@@ -142,10 +142,17 @@ static bool configure(SSL *ssl, const struct test_client_options *options)
     return ok && SSL_set_block_padding(ssl, options->padding_block);
 }
 
+static SSL_CTX *context_for(struct test_pki *pki, const struct test_client *sibling)
+{
+    SSL_CTX *shared = sibling ? SSL_get_SSL_CTX(sibling->ssl) : NULL;
+
+    return shared && SSL_CTX_up_ref(shared) ? shared : SSL_CTX_new_ex(test_pki_library(pki), NULL, TLS_client_method());
+}
+
 struct test_client *test_client_create(struct test_pki *pki, const struct test_client_options *options)
 {
     struct test_client *client = calloc(1, sizeof *client);
-    SSL_CTX *context = SSL_CTX_new_ex(test_pki_library(pki), NULL, TLS_client_method());
+    SSL_CTX *context = context_for(pki, options->sibling);
     bool configured;
 
     ASSERT(client && context);

@@ -15,7 +15,8 @@ struct test_client;
 struct test_client_options {
     const struct test_certificate *trusted; /* NULL: any server will do */
     const struct test_certificate *certificate;
-    const struct test_client *resume; /* an earlier client, whose latest ticket this one offers */
+    const struct test_client *resume;  /* an earlier client, whose latest ticket this one offers */
+    const struct test_client *sibling; /* one that trusts the same; sharing its context saves most of the set-up */
     bool only_tls12;
     bool omit_intermediates;
     const char *suites;
