@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/writer.h"
 
+#define CONFIGURATION_FILE "keelmq.toml"
 #define INPUT_FILE_MAX     (16 * MIB)
 #define INPUT_MESSAGES_MAX 20
 

@@ -12,7 +12,8 @@ struct key_file {
     struct pki *pki;
     struct input_place place;
     const char *path;
-    enum pki_kind kind;
+    unsigned kinds; /* a bit for each that is wanted */
+    const char *wanted;
     struct pki_item *items; /* of every kind */
     struct bytes other_label;
 };
@@ -53,20 +54,19 @@ static bool unlock_and_read(struct key_file *file, const struct pem_block *block
                             "the passphrase does not open %s.", file->path);
     if (result == PKI_UNREADABLE && block->label.size > 0)
         return input_refuse(input, file->place, COPY_AGAIN, "the %s in %s is damaged, or of an unknown type.",
-                            kind_names[file->kind], file->path);
+                            file->wanted, file->path);
     if (result == PKI_UNREADABLE)
         return input_refuse(input, file->place, "A PEM file has a line that starts with \"-----BEGIN \".",
                             "%s is neither PEM, DER nor PKCS#12.", file->path);
     return true;
 }
 
-static bool label_is_wanted(struct bytes label, enum pki_kind kind)
+static unsigned kinds_of_label(struct bytes label)
 {
-    if (kind == PKI_KEY)
-        return contains(label, "PRIVATE KEY");
-    if (kind == PKI_CRL)
-        return contains(label, "CRL");
-    return contains(label, "PKCS7") || (contains(label, "CERTIFICATE") && !contains(label, "REQUEST"));
+    bool has_certificates = contains(label, "PKCS7") || (contains(label, "CERTIFICATE") && !contains(label, "REQUEST"));
+
+    return has_certificates << PKI_CERTIFICATE | contains(label, "PRIVATE KEY") << PKI_KEY |
+           contains(label, "CRL") << PKI_CRL;
 }
 
 static bool read_pem(struct key_file *file, struct bytes text)
@@ -78,7 +78,7 @@ static bool read_pem(struct key_file *file, struct bytes text)
         if (result != PEM_BLOCK)
             return input_refuse(file->input, file->place, COPY_AGAIN, "%s is damaged: a PEM block %s.", file->path,
                                 result == PEM_UNFINISHED ? "has no END line" : "is not base64");
-        if (!label_is_wanted(block.label, file->kind))
+        if (!(kinds_of_label(block.label) & file->kinds))
             file->other_label = bytes_first(block.label, LABEL_MAX);
         else if (!unlock_and_read(file, &block))
             return false;
@@ -106,25 +106,24 @@ static bool read_items(struct key_file *file)
     text = encoding_to_utf8(file->input->arena, contents);
     if (is_ssh_key(text))
         return input_refuse(file->input, file->place, "Name the file that came with the TLS certificate.",
-                            "%s is an OpenSSH or PuTTY key, not a TLS %s.", file->path, kind_names[file->kind]);
+                            "%s is an OpenSSH or PuTTY key, not a TLS %s.", file->path, file->wanted);
     if (contains(text, "-----BEGIN "))
         return read_pem(file, text);
     return unlock_and_read(file, &(struct pem_block){.der = contents});
 }
 
-bool key_file_read(struct input *input, struct pki *pki, struct input_place place, const char *path, enum pki_kind kind,
-                   struct pki_item **items)
+static bool take_items(struct key_file file, struct pki_item **items)
 {
-    struct key_file file = {input, pki, place, path, kind, .other_label = BYTES_OF("other data")};
     const struct pki_item *before = *items;
 
+    file.other_label = BYTES_OF("other data");
     if (!read_items(&file))
         return false;
     while (file.items) {
         struct pki_item *item = file.items;
 
         file.items = item->next;
-        if (item->kind == kind) {
+        if (1u << item->kind & file.kinds) {
             item->next = *items;
             *items = item;
         } else {
@@ -132,6 +131,18 @@ bool key_file_read(struct input *input, struct pki *pki, struct input_place plac
         }
     }
     return *items != before ||
-           input_refuse(input, place, "Check that it is the right file.", "%s holds no %s. It holds: %.*s.", path,
-                        kind_names[kind], BYTES_ARG(file.other_label));
+           input_refuse(file.input, file.place, "Check that it is the right file.", "%s holds no %s. It holds: %.*s.",
+                        file.path, file.wanted, BYTES_ARG(file.other_label));
+}
+
+bool key_file_read(struct input *input, struct pki *pki, struct input_place place, const char *path, enum pki_kind kind,
+                   struct pki_item **items)
+{
+    return take_items((struct key_file){input, pki, place, path, 1u << kind, .wanted = kind_names[kind]}, items);
+}
+
+bool key_file_read_all(struct input *input, struct pki *pki, struct input_place place, const char *path,
+                       struct pki_item **items)
+{
+    return take_items((struct key_file){input, pki, place, path, ~0u, .wanted = "certificate or key"}, items);
 }

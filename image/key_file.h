@@ -8,3 +8,7 @@
  * If it has none, or cannot be read, reports why at `place` and returns false. */
 MUST_USE bool key_file_read(struct input *input, struct pki *pki, struct input_place place, const char *path,
                             enum pki_kind kind, struct pki_item **items);
+
+/* The same for its items of every kind. */
+MUST_USE bool key_file_read_all(struct input *input, struct pki *pki, struct input_place place, const char *path,
+                                struct pki_item **items);

@@ -27,7 +27,7 @@ struct origin {
 struct packer {
     struct config_checker checker;
     struct input *input;
-    struct pki *pki;
+    struct pki *pki; /* NULL if no files are read */
     const struct toml_value *root;
     struct origin *origins;
     struct credential_sources sources;
@@ -245,13 +245,26 @@ static bool load_files(struct packer *packer, const struct config_key *key, cons
     return count == 0;
 }
 
+/* Returns false, since the checks have nothing to say of files that were not read. */
+static bool skip_files(struct packer *packer, const struct config_key *key, const struct toml_value *written)
+{
+    size_t count;
+    const void **paths = items_of(packer, key, written, &count);
+
+    for (size_t i = 0; i < count && paths; i++)
+        check_path(packer, key, paths[i]);
+    return false;
+}
+
 static void load_member(struct packer *packer, const struct config_key *key, const struct toml_value *written,
                         void *record)
 {
     void *member = (uint8_t *)record + key->offset;
     bool left_to_check;
 
-    if (key->type == CONFIG_PUBLIC_KEY)
+    if (config_type_is_file(key->type) && !packer->pki)
+        left_to_check = skip_files(packer, key, written);
+    else if (key->type == CONFIG_PUBLIC_KEY)
         left_to_check = load_public_key(packer, key, written, member);
     else if (config_type_is_file(key->type))
         left_to_check = load_files(packer, key, written);
@@ -345,7 +358,10 @@ static void report_problem(struct config_checker *checker, const struct config_p
     struct packer *packer = CONTAINER_OF(checker, struct packer, checker);
     const struct origin *origin = packer->input->errors < INPUT_MESSAGES_MAX ? find_origin(packer, problem) : NULL;
     unsigned line = origin ? origin->line : line_of_table(packer, bytes_from_string(problem->key));
+    const struct config_key *key = find_key(&config_schema, bytes_from_string(problem->key));
 
+    if (!packer->pki && key && config_type_is_file(key->type))
+        return;
     if (!origin || !origin->refused)
         input_refuse(packer->input, (struct input_place){line, problem->key}, problem->remedy, "%s", problem->cause);
 }
@@ -387,4 +403,20 @@ struct bytes pack_configuration(struct input *input, struct bytes file)
         input_refuse(input, (struct input_place){0, ""}, "Shorten its CRLs, or its lists of users and rules.",
                      "the packed configuration would be larger than %zu MiB.", CONFIG_BLOB_MAX / MIB);
     return blob;
+}
+
+bool pack_without_files(struct input *input, struct bytes file, struct config *config)
+{
+    struct packer packer = {.checker = {.report = report_problem}, .input = input, .root = parse(input, file)};
+
+    if (!packer.root)
+        return false;
+    config_set_defaults(&packer.config);
+    load_table(&packer, &config_schema, "", packer.root, &packer.config);
+    if (input->arena->failed)
+        return input_refuse(input, (struct input_place){0, ""}, "Free some, and try again.",
+                            "there is not enough memory.");
+    (void)config_check(&packer.config, &packer.checker); /* which also counts the files that are missing */
+    *config = packer.config;
+    return input->errors == 0;
 }

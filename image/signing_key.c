@@ -32,6 +32,14 @@ static struct bytes find_public_block(struct arena *arena, struct bytes contents
     return NO_BYTES;
 }
 
+bool signing_key_is_public(struct arena *arena, struct bytes contents)
+{
+    struct public_key key;
+
+    return signature_parse_public_der(find_public_block(arena, contents), &key) ||
+           signature_parse_public_der(contents, &key);
+}
+
 bool signing_key_read_public(struct input *input, struct pki *pki, struct input_place place, const char *path,
                              struct public_key *out)
 {

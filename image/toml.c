@@ -50,18 +50,32 @@ static struct toml_value *append(struct toml_scanner *in, struct toml_value *par
     return member;
 }
 
+static bool keep_comment(struct toml_scanner *in, struct bytes text)
+{
+    struct toml_comment *comment = ARENA_NEW(in->arena, struct toml_comment);
+
+    if (!comment)
+        return fail_for_memory(in);
+    *comment = (struct toml_comment){.line = in->line, .text = text};
+    *in->next_comment = comment;
+    in->next_comment = &comment->next;
+    return true;
+}
+
 static bool skip_comment(struct toml_scanner *in)
 {
     struct bytes character;
+    struct bytes start;
 
     toml_skip_spaces(in);
     if (!toml_accept(in, "#"))
         return true;
+    start = in->rest;
     while (in->rest.size > 0 && toml_peek(in) != '\n' && toml_peek(in) != '\r') {
         if (!toml_scan_character(in, &character))
             return false;
     }
-    return true;
+    return !in->next_comment || keep_comment(in, bytes_first(start, start.size - in->rest.size));
 }
 
 static bool skip_blank_lines(struct toml_scanner *in)
@@ -219,9 +233,17 @@ static bool parse_lines(struct toml_scanner *in, struct toml_value *root)
 
 const struct toml_value *toml_parse(struct arena *arena, struct bytes text, struct toml_error *error)
 {
-    struct toml_value *root = ARENA_NEW(arena, struct toml_value);
-    struct toml_scanner in = {text, 1, arena, writer_of(arena_alloc(arena, text.size, 1), text.size), error};
+    return toml_parse_with_comments(arena, text, error, NULL);
+}
 
+const struct toml_value *toml_parse_with_comments(struct arena *arena, struct bytes text, struct toml_error *error,
+                                                  struct toml_comment **comments)
+{
+    struct toml_value *root = ARENA_NEW(arena, struct toml_value);
+    struct toml_scanner in = {text, 1, arena, writer_of(arena_alloc(arena, text.size, 1), text.size), error, comments};
+
+    if (comments)
+        *comments = NULL;
     *error = (struct toml_error){0};
     if (!root || !in.strings.data) {
         fail_for_memory(&in);

@@ -50,5 +50,15 @@ struct toml_error {
 /* Returns the root table, or NULL with the first fault in `error`. */
 const struct toml_value *toml_parse(struct arena *arena, struct bytes text, struct toml_error *error);
 
+struct toml_comment {
+    struct toml_comment *next;
+    unsigned line;
+    struct bytes text; /* behind its # */
+};
+
+/* The same, and it lists the comments in the order of the file. */
+const struct toml_value *toml_parse_with_comments(struct arena *arena, struct bytes text, struct toml_error *error,
+                                                  struct toml_comment **comments);
+
 /* NULL if `table` has no such key, or is no table. */
 struct toml_value *toml_find(const struct toml_value *table, struct bytes key);

@@ -12,6 +12,7 @@ struct toml_scanner {
     struct arena *arena;
     struct writer strings; /* as large as the text, since no string grows when it is decoded */
     struct toml_error *error;
+    struct toml_comment **next_comment; /* NULL if they are not kept */
 };
 
 static inline int toml_peek(const struct toml_scanner *in)

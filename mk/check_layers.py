@@ -19,10 +19,11 @@ RANKS = {
 CORE = set(RANKS)
 
 ALLOWED = {layer: {layer} | {other for other in CORE if RANKS[other] < rank} for layer, rank in RANKS.items()}
-ALLOWED["image"] = {"image", "kit", "config", "crypto", "base"}
+ALLOWED["image"] = {"image", "kit", "broker", "mqtt", "config", "crypto", "base"}
 ALLOWED["kernel"] = CORE | {"kernel"}
 ALLOWED["linux"] = CORE | {"linux"}
 ALLOWED["tool"] = CORE | {"tool", "linux", "image"}
+ALLOWED["web"] = ALLOWED["image"] | {"web"}
 ALLOWED["worker"] = {"worker", "store", "base"}
 
 FREESTANDING = CORE | {"image"}

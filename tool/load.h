@@ -5,8 +5,6 @@
 #include "image/input.h"
 #include "tool/tool.h"
 
-#define CONFIGURATION_FILE "keelmq.toml"
-
 struct file_input {
     struct input input;
     struct tool *tool;

@@ -4,6 +4,7 @@
 #include <openssl/x509v3.h>
 
 #include "base/date.h"
+#include "crypto/pki_describe.h"
 #include "crypto/pki_object.h"
 
 #define NAME_TEXT_MAX 128
@@ -156,7 +157,6 @@ struct pki_item *pki_adopt_key(struct pki *pki, EVP_PKEY *key)
     struct pki_object *object = key ? new_object(pki, PKI_KEY) : NULL;
     char memory[NAME_TEXT_MAX];
     struct writer name = writer_of(memory, sizeof memory);
-    char curve[NAME_TEXT_MAX];
     PKCS8_PRIV_KEY_INFO *info;
     struct pki_item *item;
 
@@ -166,10 +166,7 @@ struct pki_item *pki_adopt_key(struct pki *pki, EVP_PKEY *key)
     }
     object->key = key;
     object->item.key_type = type_of(key);
-    if (EVP_PKEY_get_group_name(key, curve, sizeof curve, NULL) == 1)
-        write_format(&name, "EC on %s", curve);
-    else
-        write_format(&name, "%s of %d bits", EVP_PKEY_get0_type_name(key) ?: "a key", EVP_PKEY_get_bits(key));
+    pki_write_key_type(&name, &object->item);
 
     info = normalise(key) ? EVP_PKEY2PKCS8(key) : NULL;
     item = finish_item(pki, &object->item, info, ASN1_ITEM_rptr(PKCS8_PRIV_KEY_INFO), writer_string(&name));
