@@ -23,6 +23,7 @@ include mk/iso.mk
 include mk/monitoring.mk
 include mk/release.mk
 include mk/web.mk
+include mk/wasm.mk
 include mk/web_release.mk
 include mk/proofs.mk
 include mk/endurance.mk

@@ -1,5 +1,5 @@
 #!/bin/bash
-# dependency.sh NAME TARGET LINK: builds a library for host, x86_64 or aarch64, and points LINK at it.
+# dependency.sh NAME TARGET LINK: builds a library for host, x86_64, aarch64 or wasm, and points LINK at it.
 #
 # The recipe is mk/recipes/NAME.sh. It sets `series`, and defines `build`, which runs in an empty
 # folder and installs $source into $prefix. The result is cached outside the tree, keyed by the
@@ -10,6 +10,7 @@ name=$1 target=$2 link=$3
 here=$(dirname "$(realpath "$0")")
 cache=${KEELMQ_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/keelmq}
 recipe=$here/recipes/$name.sh
+package=$name # Debian's source package, unless the recipe names another
 series=
 
 # shellcheck disable=SC2034 # for the recipes: where this target's other libraries are linked
@@ -20,7 +21,7 @@ siblings=$(realpath -m "$(dirname "$link")")
 
 mkdir -p "$cache"
 cache=$(realpath "$cache")
-source=$("$here/source.sh" "$cache" "$name" "$series")
+source=$("$here/source.sh" "$cache" "$package" "$series")
 key=$({ echo "$source" && cat "$recipe" && "$CC" --version; } | sha256sum | cut -c1-12)
 prefix=$cache/built/$(basename "$source")-$target-$key
 

@@ -97,6 +97,8 @@ export interface Problem {
     field?: Field;
     /** The path of the file at fault, where no field is: a dropped file, or the signing key. */
     file?: string;
+    /** That file, named also beside a field, is encrypted. */
+    locked?: "needs_passphrase" | "wrong_passphrase";
 }
 
 /** There is a value unless one of the problems is more than a warning. */
@@ -106,14 +108,14 @@ export interface Result<T> {
 }
 
 export interface Packed {
-    blob: Uint8Array;
+    blob: Uint8Array<ArrayBuffer>;
     /** In hexadecimal, as the tool and the broker print them. */
     fingerprint: string;
     signer?: string;
 }
 
 export interface Image extends Packed {
-    iso: Uint8Array;
+    iso: Uint8Array<ArrayBuffer>;
 }
 
 export interface Item {
@@ -141,7 +143,7 @@ export interface SortedFile {
     roles: FileRole[];
     items: Item[];
     /** Ask for a passphrase, put it into the UserFile, and sort again. */
-    locked?: "needs_passphrase" | "wrong_passphrase";
+    locked?: Problem["locked"];
     problems: Problem[];
 }
 
@@ -216,7 +218,7 @@ export interface Calls {
     /** The folder of `keelmq init`, with its keelmq.toml. With no hosts, the server is localhost, 127.0.0.1 and ::1. */
     makeFolder(hosts: string[]): Result<FolderFile[]>;
     /** A ZIP file of `folder`/NAME, which keeps the modes. */
-    archive(folder: string, files: FolderFile[]): Uint8Array;
+    archive(folder: string, files: FolderFile[]): Uint8Array<ArrayBuffer>;
 
     hashPassword(password: string): Result<string>;
     checkRelease(release: Release): Result<Vouched>;

@@ -1,16 +1,13 @@
 /* The tool's own code, for the page. It runs in a worker, so no call holds up the page. */
 import type { Calls } from "./core-types.js";
 
+export { FILE_SIZE_MAX } from "./core-module.js";
 export type * from "./core-types.js";
 
 /** A call rejects only if the module cannot be loaded, or takes far too long. The next call starts afresh. */
 export type Core = { [Name in keyof Calls]: (...given: Parameters<Calls[Name]>) => Promise<ReturnType<Calls[Name]>> };
 
-/** The tool reads no larger file. Look at a file's size before reading it: one byte more than this gets its error. */
-export const FILE_SIZE_MAX = 16 * 1024 * 1024;
-
 export interface Request {
-    module: string;
     name: keyof Calls;
     given: unknown[];
 }
@@ -34,8 +31,8 @@ function exchange(worker: Worker, request: Request): Promise<unknown> {
     }).finally(() => { clearTimeout(timer); });
 }
 
-/** `script` is the build of core-worker.ts, and `module` is keelmq.wasm. Calls are answered in order. */
-export function startCore(script: URL, module: URL): Core {
+/** Calls are answered in order. The first one loads the worker and the module. */
+export function startCore(): Core {
     let worker: Worker | undefined;
     let latest: Promise<unknown> = Promise.resolve();
 
@@ -43,8 +40,8 @@ export function startCore(script: URL, module: URL): Core {
         return ((...given: unknown[]) => {
             const copy = structuredClone(given); // the caller may go on editing while this waits its turn
             const answer = latest.then(() => {
-                worker ??= new Worker(script, { type: "module" });
-                return exchange(worker, { module: module.href, name, given: copy });
+                worker ??= new Worker(new URL("core-worker.js", import.meta.url), { type: "module" });
+                return exchange(worker, { name, given: copy });
             });
 
             latest = answer.catch(() => {
