@@ -16,6 +16,7 @@ include mk/screen.mk
 include mk/test.mk
 include mk/sim.mk
 include mk/fuzz.mk
+include mk/coverage.mk
 include mk/bench.mk
 include mk/storage.mk
 include mk/clock.mk
