@@ -20,7 +20,7 @@ export const DEADLINE_MS = 120_000;
 const SUB_PATH = "/tools/keelmq/";
 const TYPES = {
     ".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".mjs": "text/javascript",
-    ".json": "application/json", ".svg": "image/svg+xml", ".wasm": "application/wasm",
+    ".json": "application/json", ".svg": "image/svg+xml", ".wasm": "application/wasm", ".woff2": "font/woff2",
 };
 
 let browser;
