@@ -20,6 +20,7 @@ include mk/coverage.mk
 include mk/bench.mk
 include mk/storage.mk
 include mk/clock.mk
+include mk/preview.mk
 include mk/iso.mk
 include mk/monitoring.mk
 include mk/release.mk

@@ -21,6 +21,7 @@ CORE = set(RANKS)
 ALLOWED = {layer: {layer} | {other for other in CORE if RANKS[other] < rank} for layer, rank in RANKS.items()}
 ALLOWED["image"] = {"image", "kit", "broker", "mqtt", "config", "crypto", "base"}
 ALLOWED["kernel"] = CORE | {"kernel"}
+ALLOWED["preview"] = CORE | {"preview", "kernel", "image"}
 ALLOWED["linux"] = CORE | {"linux"}
 ALLOWED["tool"] = CORE | {"tool", "linux", "image"}
 ALLOWED["web"] = ALLOWED["image"] | {"web"}

@@ -11,6 +11,7 @@ here=$(dirname "$(realpath "$0")")
 cache=${KEELMQ_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/keelmq}
 recipe=$here/recipes/$name.sh
 package=$name # Debian's source package, unless the recipe names another
+bases=()      # the recipes that it reads in turn
 series=
 
 # shellcheck disable=SC2034 # for the recipes: where this target's other libraries are linked
@@ -22,7 +23,7 @@ siblings=$(realpath -m "$(dirname "$link")")
 mkdir -p "$cache"
 cache=$(realpath "$cache")
 source=$("$here/source.sh" "$cache" "$package" "$series")
-key=$({ echo "$source" && cat "$recipe" && "$CC" --version; } | sha256sum | cut -c1-12)
+key=$({ echo "$source" && cat "$recipe" "${bases[@]}" && "$CC" --version; } | sha256sum | cut -c1-12)
 prefix=$cache/built/$(basename "$source")-$target-$key
 
 report_progress() {

@@ -3,12 +3,13 @@
 tracked = $(sort $(shell find $1 -type f \( $(foreach pattern,$2,-name '$(pattern)' -o) -false \) \
     -not -path '*/node_modules/*' 2>/dev/null))
 
-C_FILES := $(call tracked,src kernel worker linux image tool web/core tests bench,*.c *.h)
+C_FILES := $(call tracked,src kernel preview worker linux image tool web/core tests bench,*.c *.h)
 PYTHON_SOURCES := $(call tracked,mk bench tests/proofs,*.py)
 SHELL_FILES := $(call tracked,mk bench tests,*.sh) .ci/run
 
 # Each file is analysed once, with the flags of one variant that compiles it. Only Frama-C reads the proofs.
-tidy_variant = $(if $(filter kernel/arch/aarch64/%,$1),aarch64,$(if $(filter kernel/% tests/kernel/% worker/% tests/worker/%,$1),x86_64,$(if $(filter web/%,$1),wasm,host)))
+tidy_variant = $(or $(if $(filter kernel/arch/aarch64/%,$1),aarch64),$(if $(filter preview/%,$1),i386), \
+    $(if $(filter kernel/% tests/kernel/% worker/% tests/worker/%,$1),x86_64),$(if $(filter web/%,$1),wasm),host)
 TIDY_STAMPS := $(patsubst %,build/tidy/%.ok,$(filter-out tests/proofs/%,$(filter %.c,$(C_FILES))))
 
 .PHONY: lint lint-format lint-tidy lint-layers lint-scripts format
