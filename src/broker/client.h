@@ -45,7 +45,8 @@ struct client {
     uint32_t sent_bytes;  /* for which the edge has given no credit */
     uint32_t taken_bytes; /* for which we have given none */
     uint32_t max_packet_bytes : 29;
-    bool hurried : 1; /* a new connection waits for it to go, so it waits for nothing */
+    bool hurried : 1;     /* a new connection waits for it to go, so it waits for nothing */
+    bool has_connack : 1; /* one is sent or on its way; without memory for it, an accepted client has none */
     uint16_t generation;
     uint16_t receive_maximum;
     uint16_t alias_maximum; /* of those that we may send */

@@ -117,6 +117,7 @@ void output_receipt(struct broker *broker, struct client *client, struct bytes p
 void output_connack(struct broker *broker, struct client *client, struct bytes packet, uint64_t ticket)
 {
     output_receipt(broker, client, packet, ticket);
+    client->has_connack = !client->ended;
     if (client_has_receipts(client))
         client->activity->receipts.has_connack = true;
 }
@@ -502,7 +503,7 @@ void output_last_words(struct broker *broker, struct client *client, enum mqtt_r
     }
     if (is_between_packets)
         send_bytes(broker, client,
-                   encode_last_words(memory, client, client->accepted && !awaits_connack(client), reason, why));
+                   encode_last_words(memory, client, client->has_connack && !awaits_connack(client), reason, why));
     receipts_clear(broker, client);
 }
 

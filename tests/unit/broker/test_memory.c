@@ -168,6 +168,27 @@ TEST(each_allocation_can_fail)
     assert_in_range(failing, 60, 1000);
 }
 
+TEST(without_memory_for_a_connack_that_waits_for_the_disk_no_disconnect_comes_first)
+{
+    bool failed = true;
+
+    for (size_t failing = 1; failed; failing++) {
+        struct peer *peer;
+        struct bytes first;
+
+        stage_start_durable();
+        stage_settle();
+        peer = stage_open("s c s");
+        stage.fake.heap.fail_in = failing;
+        converse(peer, connect_as("newcomer"));
+        failed = stage.fake.heap.fail_in == 0;
+        stage.fake.heap.fail_in = 0;
+        first = stage_take(peer);
+        assert_true(first.size == 0 || first.data[0] >> 4 == MQTT_CONNACK); /* MQTT-3.14.0-1 */
+        stage_stop();
+    }
+}
+
 TEST(closes_and_credit_outlast_a_time_with_no_memory_at_all)
 {
     size_t capacity;
