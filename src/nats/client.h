@@ -13,6 +13,8 @@
 #include "config/backbone.h"
 #include "nats/wire.h"
 
+#define NATS_INBOX_MAX 64
+
 struct nats;
 
 struct nats_handler {

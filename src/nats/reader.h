@@ -4,17 +4,15 @@
  * acknowledgements. After a gap in its numbering, silence, or a new connection, the reader makes another at its
  * position. It asks for one batch at a time, which is its flow control.
  *
- *     waiting for the stream ─▶ creating ─▶ idle ◀─▶ pulling
+ *     waiting for the stream ─▶ checking the position ─▶ creating ─▶ idle ◀─▶ pulling
  */
 #pragma once
 
 #include "nats/stream.h"
 
-/* A batch has at most so many messages, and so many bytes or the server's max_payload, whichever is more. */
+/* A batch has at most so many messages, and so many bytes. A larger message comes alone. */
 #define NATS_BATCH_MESSAGES 512
 #define NATS_BATCH_BYTES    MIB
-
-#define NATS_INBOX_MAX 96
 
 /* Of the last message that was read. Zeroed, it is before the first. */
 struct nats_position {
@@ -25,8 +23,9 @@ struct nats_position {
 struct nats_reader;
 
 struct nats_reader_handler {
-    /* Before the first message of each consumer; `pending` is set. If the stream `is_replaced` by a new one, the
-     * position is back at zero. If its `state.first_sequence` is beyond the next, messages have aged out unread. */
+    /* Before the first message of each consumer; `pending` is set. If the stream `is_replaced` by a new one, or has
+     * lost its end, the position is back at zero. If its `state.first_sequence` is beyond the next, some have aged out.
+     */
     void (*opened)(struct nats_reader *reader, bool is_replaced);
 
     /* `position` is this message's, and `pending` what follows it. */
@@ -35,6 +34,7 @@ struct nats_reader_handler {
 
 enum nats_reader_phase {
     NATS_READER_WAITING,
+    NATS_READER_CHECKING,
     NATS_READER_CREATING,
     NATS_READER_IDLE,
     NATS_READER_PULLING,
@@ -51,11 +51,14 @@ struct nats_reader {
     struct bytes filter;
     enum nats_reader_phase phase;
     bool is_paused;
+    bool is_replaced; /* and the owner has yet to hear of it */
+    bool is_next_large;
     uint64_t consumer_id;
     uint64_t delivered;     /* by this consumer */
     uint32_t messages_left; /* of the batch */
     size_t bytes_left;
-    struct link link;
+    uint64_t owed_sequence; /* the stream had it before the batch was asked for */
+    struct nats_waiter waiter;
     struct nats_task task;
     struct nats_request request;
     struct nats_subscription subscription;

@@ -31,9 +31,18 @@ struct nats_stream {
 
     struct nats_task task;
     struct nats_request request;
-    struct list readers;
-    unsigned failures; /* in a row */
+    struct list waiting;
+    uint64_t appended_sequence; /* the highest since it became ready */
+    struct instant calm_at;
+    unsigned doubts;
+    unsigned unanswered; /* looks in a row */
     bool is_creating;
+};
+
+/* While it is in a stream's `waiting`, its task is due when that becomes ready. */
+struct nats_waiter {
+    struct link link;
+    struct nats_task *task;
 };
 
 /* From now on the stream is looked for on each connection, and created if it is missing, until that works. */
@@ -41,6 +50,9 @@ void nats_stream_start(struct nats_stream *stream, struct nats *nats, const stru
 
 /* Looks for it again. Appends and readers do that themselves when they fail. */
 void nats_stream_doubt(struct nats_stream *stream);
+
+/* Likewise, and the next `state` is from after this call. */
+void nats_stream_refresh(struct nats_stream *stream);
 
 /* The owner sets `answered`, zeroes the rest, and keeps it in place until then, or until `nats_cancel(&request)`. */
 struct nats_append {

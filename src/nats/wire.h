@@ -34,6 +34,7 @@ struct nats_publish {
     struct bytes headers; /* any more, as lines of "Name: value\r\n" */
     struct bytes head;    /* the payload is these two, back to back */
     struct bytes body;
+    struct bytes reply_to; /* optional; a request has its own */
 };
 
 enum nats_verb {
@@ -59,7 +60,7 @@ enum nats_parse {
     NATS_PARSE_MALFORMED, /* or above NATS_LINE_MAX or NATS_PAYLOAD_MAX */
 };
 
-/* Reads the operation that `input` starts with. */
+/* Reads the operation that `input` starts with. If that is incomplete, `size` is what it takes at least. */
 MUST_USE enum nats_parse nats_parse(struct bytes input, struct nats_operation *out);
 
 /* The value of the first header of that name, or no bytes. */

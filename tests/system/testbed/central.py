@@ -39,13 +39,42 @@ class SiteBroker(Broker):
         return self.adopt(dial(self.site, self.host, self.folder.ports[listener]))
 
 
-class Central(contextlib.ExitStack):
-    """All that its methods start ends with its `with` block."""
+class Premises(contextlib.ExitStack):
+    """A site with a broker on it. All that its methods start ends with its `with` block."""
 
-    def __init__(self, target, folder):
+    address = BROKER  # a guest's
+    device_options = ""
+
+    def __init__(self, target, folder, site):
         super().__init__()
         self.target, self.folder = target, folder
-        self.site = self.enter_context(Site(f"{ROUTER}/24", "2001:db8:1::1/64"))
+        self.site = self.enter_context(site)
+
+    def start_broker(self, settings="", disk=None):
+        """The caller stops or kills it."""
+        target, folder = self.target, self.folder
+        folder.configure(settings)
+        cache = None
+        if target.arch:
+            command = qemu_command(target.arch, target.cpus, BUILD / f"kernel-{target.arch}", folder.pack(),
+                                   options=self.device_options)
+            if disk:
+                cache = self.enter_context(CachedDisk(disk.path))
+                command += ["-drive", f"file={cache.address},format=raw,if=none,id=disk",
+                            "-device", "virtio-blk-pci,drive=disk"]
+        else:
+            command = target.command(folder.config) + (["--disk", disk] if disk else [])
+        broker = SiteBroker([*self.site.prefix, *command], folder, self.address if target.arch else "127.0.0.1",
+                            target, cwd=disk and disk.path.parent)
+        broker.site, broker.cache = self.site, cache
+        self.callback(broker.close_clients)
+        self.callback(broker.close)
+        return broker
+
+
+class Central(Premises):
+    def __init__(self, target, folder):
+        super().__init__(target, folder, Site(f"{ROUTER}/24", "2001:db8:1::1/64"))
         self.host = self.enter_context(Namespace(self.site))
         self.site.ip(f"link add cable type veth peer name far netns {self.host.pid}",
                      f"link set cable master {BRIDGE} up")
@@ -58,26 +87,6 @@ class Central(contextlib.ExitStack):
 
     def mend(self):
         self.site.ip(f"link set cable master {BRIDGE}")
-
-    def start_broker(self, settings="", disk=None):
-        """The caller stops or kills it."""
-        target, folder = self.target, self.folder
-        folder.configure(settings)
-        cache = None
-        if target.arch:
-            command = qemu_command(target.arch, target.cpus, BUILD / f"kernel-{target.arch}", folder.pack())
-            if disk:
-                cache = self.enter_context(CachedDisk(disk.path))
-                command += ["-drive", f"file={cache.address},format=raw,if=none,id=disk",
-                            "-device", "virtio-blk-pci,drive=disk"]
-        else:
-            command = target.command(folder.config) + (["--disk", disk] if disk else [])
-        broker = SiteBroker([*self.site.prefix, *command], folder, BROKER if target.arch else "127.0.0.1", target,
-                            cwd=disk and disk.path.parent)
-        broker.site, broker.cache = self.site, cache
-        self.callback(broker.close_clients)
-        self.callback(broker.close)
-        return broker
 
     def run(self, command, ready):
         process = self.enter_context(Process([*self.host.prefix, *command]))

@@ -26,8 +26,8 @@ def qemu_command(arch: str, cpus: int, kernel: Path, blob: Path, queues: int = 1
 
 
 class Site(Namespace):
-    def __init__(self, *addresses: str, queues: int = 1) -> None:
-        super().__init__()
+    def __init__(self, *addresses: str, queues: int = 1, neighbour: Namespace | None = None) -> None:
+        super().__init__(neighbour)
         # With a MAC of its own, the bridge does not take on a port's as those come and go.
         self.ip(f"link add {BRIDGE} address 02:00:00:00:00:01 type bridge", f"link set {BRIDGE} up",
                 f"tuntap add {TAP} mode tap" + (" multi_queue" if queues > 1 else ""),
