@@ -5,9 +5,11 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/heap.h"
 
-/* A block is checked for zeros only so far, since a long buffer is often taken for a short message. */
-#define FREED_CHECKED_SIZE ((size_t)128)
+/* A block is checked for zeros only so far. That is all of most structures. What is longer is mostly a buffer, and
+ * reading those through would add some 15% to the instructions of a message. */
+#define FREED_CHECKED_SIZE ((size_t)512)
 
 #define HEAP_CHECK(condition, fault) (LIKELY(condition) ? (void)0 : assertion_failed(__FILE__, __LINE__, fault))
 
@@ -58,12 +60,25 @@ static inline struct slab_block *freed_unlink(struct slab_block *block)
     return (struct slab_block *)next;
 }
 
-static inline void freed_check_zeros(const void *block, size_t size)
+static inline void freed_wipe(void *block, size_t size)
 {
-    const uint64_t *words = block;
+    memset(block, 0, size);
+}
+
+static inline bool freed_are_zeros(const uint64_t *words, size_t size)
+{
     uint64_t found = 0;
 
-    for (size_t index = 0; index < MIN(size, FREED_CHECKED_SIZE) / sizeof *words; index++)
+    for (size_t index = 0; index < size / sizeof *words; index++)
         found |= words[index];
-    HEAP_CHECK(found == 0, "write after free");
+    return found == 0;
+}
+
+/* With a constant size and a known alignment, the loop becomes one instruction for each vector. */
+static inline void freed_check_zeros(const void *block, size_t size)
+{
+    HEAP_CHECK(size <= FREED_CHECKED_SIZE
+                   ? freed_are_zeros(block, size)
+                   : freed_are_zeros(__builtin_assume_aligned(block, HEAP_ALIGNMENT), FREED_CHECKED_SIZE),
+               "write after free");
 }

@@ -24,6 +24,8 @@
  * 0 while nothing in the page is in use. */
 #define WORD_RUN 1u
 
+#define FREE_OF_NO_BLOCK "free of what is not a block in use"
+
 struct heap_guard heap_guard = {.mask = (uintptr_t)0xa5a5a5a5a5a5a5a5, .sealer = (uintptr_t)0x9e3779b97f4a7c15};
 
 /* Starts its first page. The blocks follow. */
@@ -110,28 +112,29 @@ struct instant slab_heap_rest(struct slab_heap *heap, struct instant now)
     return heap->cached_pages > 0 ? heap->next_trim : NEVER;
 }
 
-/* The first `clean_size` bytes are zero, or were when the run was cached. */
-static void *take_run(struct slab_heap *heap, size_t pages, size_t clean_size)
+/* It was all zeros when it was cached. NULL if there is none of that length. */
+static void *take_cached_run(struct slab_heap *heap, size_t pages)
 {
-    void *run;
+    if (pages > SLAB_CACHED_PAGES_MAX || !heap->cached_runs[pages])
+        return NULL;
+    heap->cached_pages -= pages;
+    return pop(&heap->cached_runs[pages]);
+}
 
-    if (pages <= SLAB_CACHED_PAGES_MAX && heap->cached_runs[pages]) {
-        heap->cached_pages -= pages;
-        return pop(&heap->cached_runs[pages]);
-    }
+/* It may hold anything. */
+static void *take_new_run(struct slab_heap *heap, size_t pages)
+{
+    void *run = pages_alloc(pages);
 
-    run = pages_alloc(pages);
-    if (!run) {
-        slab_heap_collect(heap);
-        slab_heap_trim(heap);
-        run = pages_alloc(pages);
-    }
-    return run ? memset(run, 0, clean_size) : NULL;
+    if (run)
+        return run;
+    slab_heap_collect(heap);
+    slab_heap_trim(heap);
+    return pages_alloc(pages);
 }
 
 static void *hand_out(void *block, size_t size)
 {
-    freed_check_zeros(block, size);
     return UNLIKELY(heap_guard.tag) ? heap_guard.tag(block, size) : block;
 }
 
@@ -153,10 +156,16 @@ static void release_run(struct slab_heap *heap, void *run, size_t pages)
 static void *alloc_large(struct slab_heap *heap, size_t size)
 {
     size_t pages = pages_for(size);
-    void *run = take_run(heap, pages, FREED_CHECKED_SIZE);
+    struct slab_block *run = take_cached_run(heap, pages);
 
-    if (!run)
-        return NULL;
+    if (run) {
+        freed_check_zeros(run, pages * PAGE_SIZE);
+    } else {
+        run = take_new_run(heap, pages);
+        if (!run)
+            return NULL;
+        *run = (struct slab_block){0}; /* or a seal that was left there would pass for a double free */
+    }
     *pages_word(run) = pages << 1 | WORD_RUN;
     return hand_out(run, pages * PAGE_SIZE);
 }
@@ -165,10 +174,14 @@ static struct slab *open_slab(struct slab_heap *heap, unsigned size_class)
 {
     size_t block_size = size_of_class(size_class);
     size_t pages = slab_pages(block_size);
-    struct slab *slab = take_run(heap, pages, pages * PAGE_SIZE);
+    struct slab *slab = take_cached_run(heap, pages);
 
-    if (!slab)
-        return NULL;
+    if (!slab) {
+        slab = take_new_run(heap, pages);
+        if (!slab)
+            return NULL;
+        freed_wipe(slab, pages * PAGE_SIZE);
+    }
     *slab = (struct slab){
         .owner = heap,
         .block_size = (uint16_t)block_size,
@@ -184,11 +197,13 @@ static struct slab *open_slab(struct slab_heap *heap, unsigned size_class)
 
 static void *take_block(struct slab *slab)
 {
+    void *block =
+        slab->freed ? (void *)pop(&slab->freed) : (uint8_t *)(slab + 1) + (size_t)slab->touched++ * slab->block_size;
+
     if (++slab->used == slab->capacity)
         link_remove(&slab->link);
-    if (slab->freed)
-        return hand_out(pop(&slab->freed), slab->block_size);
-    return hand_out((uint8_t *)(slab + 1) + (size_t)slab->touched++ * slab->block_size, slab->block_size);
+    freed_check_zeros(block, slab->block_size);
+    return hand_out(block, slab->block_size);
 }
 
 static void *alloc_block(struct heap *base, size_t size)
@@ -231,8 +246,17 @@ static void close_slab(struct slab_heap *heap, struct slab *slab)
     release_run(heap, memset(slab, 0, sizeof *slab), pages);
 }
 
+/* Not so of a pointer into a block, nor of most that were freed before the slab's pages were cut anew. */
+static bool was_handed_out(const struct slab *slab, const struct slab_block *block)
+{
+    uint32_t offset = (uint32_t)((uintptr_t)block - (uintptr_t)(slab + 1));
+
+    return offset % slab->block_size == 0 && offset / slab->block_size < slab->touched;
+}
+
 static void free_own_block(struct slab_heap *heap, struct slab *slab, struct slab_block *block)
 {
+    HEAP_CHECK(was_handed_out(slab, block), FREE_OF_NO_BLOCK);
     ASSERT(slab->used > 0);
     push(&slab->freed, block);
 
@@ -299,9 +323,10 @@ static void free_block(struct heap *base, void *pointer)
     HEAP_CHECK(word != 0 && !freed_is_sealed(block), "double free");
     if (UNLIKELY(heap_guard.untag))
         heap_guard.untag(pointer, size_by_word(word));
-    memset(block, 0, size_by_word(word));
+    freed_wipe(block, size_by_word(word));
 
     if (word & WORD_RUN) {
+        HEAP_CHECK((uintptr_t)block % PAGE_SIZE == 0, FREE_OF_NO_BLOCK);
         *place = 0;
         release_run(heap, block, word >> 1);
     } else if (LIKELY(slab->owner == heap)) {

@@ -2,6 +2,7 @@
 
 #include "kernel/clock.h"
 #include "kernel/core.h"
+#include "kernel/edition.h"
 #include "kernel/image.h"
 #include "kernel/memory/map.h"
 #include "kernel/memory/pages.h"
@@ -105,9 +106,19 @@ static enum sandbox_event run_while_idle(struct user_sandbox *sandbox, uint64_t 
     return event;
 }
 
+/* A place in the program is the same at every boot. Any other address may be made of stored data. */
+static void describe_for_release(const struct fault *fault, struct writer *out)
+{
+    write_format(out, "%s", fault->access == ACCESS_NONE ? fault->kind : "page fault");
+    if (fault->instruction - PROGRAM_START < PROGRAM_SIZE_MAX)
+        write_format(out, " at 0x%lx", fault->instruction);
+}
+
 static void describe(const struct fault *fault, struct writer *out)
 {
-    if (fault->access == ACCESS_NONE)
+    if (!edition_shows_addresses)
+        describe_for_release(fault, out);
+    else if (fault->access == ACCESS_NONE)
         write_format(out, "%s at 0x%lx", fault->kind, fault->instruction);
     else
         write_format(out, "page fault at 0x%lx: %s 0x%lx", fault->instruction, fault_verb(fault->access),

@@ -20,8 +20,8 @@ void case_timers(void);
 void case_registers(void);
 void case_ticks(void);
 
-/* storm.c */
-void case_storm(void);
+/* storm.c; the control's interrupts spoil vector registers, so it must fail. */
+void case_storm(bool is_control);
 
 /* defences.c */
 void case_defences(void);

@@ -2,6 +2,7 @@
 #include "kernel/core.h"
 #include "kernel/fiber.h"
 #include "kernel/image.h"
+#include "kernel/memory/freed.h"
 #include "kernel/memory/map.h"
 #include "kernel/memory/pages.h"
 #include "kernel/memory/slab.h"
@@ -19,7 +20,9 @@
 #define USER_DATA UINT64_C(0x400000000000)
 #define USER_CODE (USER_DATA + PAGE_SIZE)
 
-#define BLOCK_SIZE 64
+#define BLOCK_SIZE   64
+#define CHECKED_SIZE 512 /* as docs/security.md says */
+#define RUN_SIZE     (64 * KIB)
 
 static struct fiber fiber;
 static void *late_table;
@@ -173,13 +176,36 @@ static PROVOKES void free_twice(void)
 
 static PROVOKES void free_run_twice(void)
 {
-    heap_free(heap, (void *)freed_block(64 * KIB));
+    heap_free(heap, (void *)freed_block(RUN_SIZE));
+}
+
+/* The block's pages now hold a new slab, whose only block is live. */
+static PROVOKES void free_stale(void)
+{
+    void *first = heap_alloc(heap, BLOCK_SIZE);
+    void *second = heap_alloc(heap, BLOCK_SIZE);
+
+    heap_free(heap, first);
+    heap_free(heap, second);
+    ASSERT(without_tag(heap_alloc(heap, BLOCK_SIZE)) == without_tag(first));
+    heap_free(heap, second);
+}
+
+static PROVOKES void free_middle(void)
+{
+    heap_free(heap, (char *)heap_alloc(heap, BLOCK_SIZE) + BLOCK_SIZE / 2);
 }
 
 static PROVOKES void write_freed(void)
 {
-    freed_block(BLOCK_SIZE)[BLOCK_SIZE - 1] = 1;
-    hide(heap_alloc(heap, BLOCK_SIZE));
+    freed_block(CHECKED_SIZE)[CHECKED_SIZE - 1] = 1;
+    hide(heap_alloc(heap, CHECKED_SIZE));
+}
+
+static PROVOKES void write_freed_run(void)
+{
+    freed_block(RUN_SIZE)[CHECKED_SIZE - 1] = 1;
+    hide(heap_alloc(heap, RUN_SIZE));
 }
 
 static PROVOKES void forge_free_list(void)
@@ -263,7 +289,7 @@ void case_fault(struct bytes name)
         FAULT(fail_assertion),  FAULT(overflow_fiber),    FAULT(write_top_table), FAULT(write_late_table),
         FAULT(read_user_data),  FAULT(jump_to_user_code), FAULT(call_mistyped),   FAULT(index_too_far),
         FAULT(add_too_much),    FAULT(free_twice),        FAULT(free_run_twice),  FAULT(write_freed),
-        FAULT(forge_free_list),
+        FAULT(forge_free_list), FAULT(free_stale),        FAULT(free_middle),     FAULT(write_freed_run),
 #if defined(__aarch64__)
         FAULT(forge_return),    FAULT(branch_past_pad),   FAULT(read_freed),      FAULT(overrun_block),
 #endif

@@ -93,8 +93,8 @@ void kernel_serve(const struct machine *machine, struct bytes module)
         case_memory();
     else if (is(name, "registers"))
         case_registers();
-    else if (is(name, "storm"))
-        case_storm();
+    else if (is(name, "storm") || is(name, "spoiling_storm"))
+        case_storm(is(name, "spoiling_storm"));
     else if (is(name, "defences"))
         case_defences();
     else if (is(name, "ticks"))

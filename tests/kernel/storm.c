@@ -21,6 +21,18 @@ static struct {
     _Atomic unsigned interrupts;
 } cores[CORES_MAX];
 
+static bool spoils_vectors;
+
+/* As a handler that was compiled for them might. */
+static void spoil_vectors(void)
+{
+#if defined(__x86_64__)
+    __asm__ volatile(".irp number, 0,1,2,3,4,5,6,7; pcmpeqd %xmm\\number, %xmm\\number; .endr");
+#else
+    __asm__ volatile(".arch_extension simd\n.irp number, 0,1,2,3,4,5,6,7\nmovi v\\number\\().16b, 0xff\n.endr");
+#endif
+}
+
 void __real_core_on_timer(void);
 void __wrap_core_on_timer(void);
 
@@ -32,6 +44,8 @@ void __wrap_core_on_timer(void)
     __real_core_on_timer();
     if (core < CORES_MAX && cores[core].is_storming) {
         cores[core].interrupts++;
+        if (spoils_vectors)
+            spoil_vectors();
         arch_timer_set(instant_plus_us(clock_now(), GAP_US));
     }
 }
@@ -69,8 +83,9 @@ static void compute(void *argument)
     report("core %u gave the known answers through %u interrupts", core, cores[core].interrupts);
 }
 
-void case_storm(void)
+void case_storm(bool is_control)
 {
+    spoils_vectors = is_control;
     ASSERT(core_count() <= CORES_MAX);
     core_run_on_all(equip, NULL);
     core_run_on_all(compute, NULL);

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, DEADLINE_S
 from test_boot import BOTH, GIC2, GIC3, Q35, SWITCHES, architecture, boot, qemu, wait_for_pass
 
 MTE = GIC3 + " -M mte=on"
@@ -45,7 +45,10 @@ FAULTS = {
     "add_too_much": "signed overflow",
     "free_twice": "double free",
     "free_run_twice": "double free",
+    "free_stale": "free of what is not a block in use",
+    "free_middle": "free of what is not a block in use",
     "write_freed": "write after free",
+    "write_freed_run": "write after free",
     "forge_free_list": "write after free",
     "run_nonsense": "invalid instruction",
     "fail_assertion": r"faults\.c:\d+: assertion failed: hide",
@@ -85,6 +88,13 @@ def test_known_answers_hold_on_every_core_under_an_interrupt_storm(machine):
 
 
 @BOTH
+def test_known_answers_fail_if_interrupts_spoil_vector_registers(machine):
+    with boot(machine, "spoiling_storm") as guest:
+        assert guest.wait_for("^(passed|KEELMQ HALTED)$", 4 * DEADLINE_S)[0] == "KEELMQ HALTED"
+    assert "there is no test" not in guest.output
+
+
+@BOTH
 @pytest.mark.parametrize("fault, reason", [("write_code", "memory is read-only"),
                                            ("jump_to_heap", "memory is not executable")])
 def test_a_releases_report_has_no_registers_or_addresses(machine, fault, reason):
@@ -93,6 +103,16 @@ def test_a_releases_report_has_no_registers_or_addresses(machine, fault, reason)
     for line in report[1:]:
         assert re.fullmatch(r"  at image\+0x[0-9a-f]{1,6}|  outside the code", line)
     assert "core_main" in backtrace(machine, report, "terse")
+
+
+@BOTH
+def test_a_releases_report_of_the_worker_has_only_a_place_in_its_program(machine):
+    kernel = BUILD / f"terse-kernel-{architecture(machine)}"
+    with qemu(machine, "-kernel", kernel, "-append", "test=sandbox", mem_mib=32) as guest:
+        wait_for_pass(guest)
+    faults = dict(re.findall(r"^trick (\w+): (.*)$", guest.output, re.MULTILINE))
+    assert faults["jump_to_kernel"] == "page fault"
+    assert re.fullmatch("page fault at 0x400000[0-9a-f]{6}", faults["read_kernel_heap"])
 
 
 def traces_of_tests(elf):
@@ -113,6 +133,7 @@ def test_a_release_has_no_test_hooks(arch, program, control):
 
 
 # Where each file's tables get their hashes from. docs/security.md says why those without a key need none.
+# The two test_keyed_tables.c watch the others at work.
 TABLES = {
     "broker/aliases.c": "address_hash(",
     "broker/devices.c": "key_hash(&broker->journal->device",
