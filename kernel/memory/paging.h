@@ -10,8 +10,8 @@ enum mapping {
     MAPPING_CODE,
     MAPPING_CONSTANT,
     MAPPING_DATA,
-    MAPPING_TABLES, /* data that may hold page tables */
     MAPPING_HEAP,   /* data with memory tags, where the CPU has them */
+    MAPPING_TABLES, /* the same, in pages that can be locked one by one */
     MAPPING_DEVICE,
     MAPPING_USER_CODE,
     MAPPING_USER_CONSTANT,

@@ -86,11 +86,12 @@ void mmu_describe(uint64_t device_tree)
     describe_defences(&mmu_registers);
 }
 
+/* The tables that boot does not use go to the heap, so they have tags too. */
 static uint64_t optional_flags(enum mapping mapping)
 {
     if (mapping == MAPPING_CODE && defences.bti)
         return ENTRY_GUARDED;
-    return mapping == MAPPING_HEAP && defences.mte ? ENTRY_TAGGED : 0;
+    return (mapping == MAPPING_HEAP || mapping == MAPPING_TABLES) && defences.mte ? ENTRY_TAGGED : 0;
 }
 
 /* No entry is global, so that what the TLB holds for the kernel is of no use in the worker's address space. */

@@ -11,6 +11,7 @@
     sample      one of each kind of state that a broker keeps
     iso         the ISO, and machines that boot through firmware
     mosquitto   mosquitto_pub and mosquitto_sub
+    debugger    a guest's registers and memory, from outside
 
 The machine may be loaded. So wait for an event, never for a time, and show that a message does not come by
 sending another one behind it.
