@@ -10,6 +10,9 @@ $(call objects,asan,$(SIM_SOURCES)): | build/packages/test
 $(SIM_PROGRAMS): %: %.c.o $(call objects,asan,$(filter-out $(SIM_MAINS),$(SIM_SOURCES))) build/asan/libtest.a build/asan/libkeelmq.a
 	$(call link_host,asan,-lcmocka)
 
+build/asan/tests/sim/test_keyed_tables build/asan/tests/unit/broker/test_keyed_tables: \
+    private CFLAGS_asan += -Wl,--wrap=hash_bytes,--wrap=table_insert
+
 .PHONY: sim
 
 test-unit: $(SIM_PROGRAMS:%=%.passed)
