@@ -1,6 +1,6 @@
 # Benchmarks. Each prints a table; `--help` in its ARGS lists its options.
 
-.PHONY: bench bench-native bench-guest bench-memory bench-goodput bench-storm
+.PHONY: bench bench-native bench-guest bench-memory bench-goodput bench-storm bench-hardening
 
 PACKAGES_bench := $(qemu_$(HOST_ARCH)) mosquitto mosquitto-clients iproute2 lz4
 
@@ -22,6 +22,20 @@ IN_MEMORY_SOURCES := $(call sources,bench/in_memory) kernel/memory/pages.c kerne
 
 build/in_memory: $(call objects,host,$(IN_MEMORY_SOURCES)) build/host/libkeelmq.a
 	$(call link_host,host)
+
+# The same program without the compiler's checks, and with a header that takes out the heap's.
+CFLAGS_bare := $(CFLAGS_LINUX) -O2 -fno-stack-protector -iquote bench/bare
+$(eval $(call compile_rules,bare,host))
+$(call objects,bare,$(LTO_SOURCES)): private CFLAGS_FILE += -flto=thin
+
+build/bare/in_memory: $(call objects,bare,$(IN_MEMORY_SOURCES) $(CORE_SOURCES) linux/assertion.c linux/printer.c \
+    linux/system.c)
+	$(call link_host,bare)
+
+PACKAGES_valgrind := valgrind python3
+
+bench-hardening: build/in_memory build/bare/in_memory build/packages/valgrind ## count what hardening costs
+	$(PYTHON) -m bench.hardening $(filter %in_memory,$^)
 
 test-unit: build/memory_budget.passed
 

@@ -2,28 +2,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "bench/in_memory/stand.h"
+#include "bench/in_memory/paths.h"
 #include "crypto/primitives.h"
 
 #define ROUNDS          3
-#define RUN_NS          150000000 /* of the broker's CPU */
-#define BURST           512
 #define PAIRS           16
 #define FAN             100
 #define SMALL           64
-#define TOPIC_SIZE      32
-#define PACKET_MAX      (2 * KIB)
-#define AT_ONCE         256
 #define FEW             10000
 #define MANY            100000
 #define MILLION         1000000
 #define TLS_CONNECTIONS 10000
 #define WARM_UP_SHARE   5
 #define HANDSHAKES      192
+#define COUNTED_BURSTS  4
 
 #define HANDSHAKES_AT_ONCE 16 /* as `keelmq bench` makes them */
 
-#define ARRIVAL_US         100                        /* between grafted connections, as if they made handshakes */
 #define TIME_WAIT_US       (UINT64_C(300) * US_PER_S) /* by then TCP has forgotten them */
 #define BUDGET_CONNECTIONS 50000
 #define IDLE_BUDGET        400
@@ -32,115 +27,6 @@
 static double median(const double values[ROUNDS])
 {
     return MAX(MIN(values[0], values[1]), MIN(MAX(values[0], values[1]), values[2]));
-}
-
-/* All have one length. */
-static struct bytes topic_of(uint32_t number, char topic[TOPIC_SIZE])
-{
-    return BYTES(topic, (size_t)snprintf(topic, TOPIC_SIZE, "bench/%07u/in", number));
-}
-
-static void subscribe(struct stand *stand, uint32_t device, uint32_t topic_number)
-{
-    char topic[TOPIC_SIZE];
-    struct mqtt_filter_request filter = {.text = topic_of(topic_number, topic)};
-    uint8_t memory[2 * TOPIC_SIZE];
-    struct writer packet = writer_of(memory, sizeof memory);
-
-    mqtt_write_filter_list(&packet, MQTT_VERSION_5, MQTT_SUBSCRIBE, 1, &filter, 1);
-    stand_write(stand, device, writer_bytes(&packet));
-}
-
-static void write_publish(struct writer *out, uint32_t topic_number, size_t payload_size, bool retain)
-{
-    static const uint8_t payload[KIB];
-    char topic[TOPIC_SIZE];
-    struct mqtt_content content = {.topic = topic_of(topic_number, topic), .payload = BYTES(payload, payload_size)};
-
-    mqtt_write_publish(out, &content, &(struct mqtt_envelope){.version = MQTT_VERSION_5, .retain = retain});
-    ASSERT(!out->failed);
-}
-
-/* Each proves its secrets with a PINGREQ. */
-static void graft_devices(struct stand *stand, uint32_t first, uint32_t end)
-{
-    static const uint8_t ping[] = {MQTT_PINGREQ << 4, 0};
-
-    stand->received_bytes = 0;
-    for (uint32_t i = first; i < end; i++) {
-        stand_graft_tls(stand, i);
-        stand_write(stand, i, BYTES(ping, sizeof ping));
-    }
-    stand_settle(stand);
-    ASSERT(stand->received_bytes == (end - first) * sizeof ping);
-}
-
-/* With TLS, each has its own certificate. One that subscribes takes the topic of its number. */
-static void connect_devices(struct stand *stand, uint32_t first, uint32_t end, bool subscribes)
-{
-    for (uint32_t i = first, settled = first; i < end; i++) {
-        if (stand->stage == STAGE_TLS)
-            stand_issue(stand, i);
-        stand_connect(stand, i);
-        if (subscribes)
-            subscribe(stand, i, i);
-        if (i % AT_ONCE != 0 && i + 1 < end) /* the first goes alone, while the router is looked for */
-            continue;
-        stand_settle(stand);
-        if (stand->grafts)
-            graft_devices(stand, settled, i + 1);
-        settled = i + 1;
-        stand->env.now.us += stand->grafts ? AT_ONCE * ARRIVAL_US : 0;
-    }
-    for (uint32_t i = first; i < end; i++)
-        ASSERT(buffer_size(&stand->devices[i].unsent) == 0);
-}
-
-struct shape {
-    const char *title;
-    uint32_t publishers;
-    uint32_t audience; /* of each */
-    size_t payload_size;
-    bool is_unbatched;
-    uint32_t topics; /* that each publisher takes in turn */
-};
-
-/* Nanoseconds for each delivery. */
-static double time_messages(enum stage stage, const struct shape *shape)
-{
-    static uint8_t memory[BURST * PACKET_MAX];
-    uint32_t subscribers = shape->publishers * shape->audience;
-    struct stand *stand = stand_open(stage, subscribers + shape->publishers);
-    uint64_t sent_bytes = 0;
-    uint64_t deliveries = 0;
-    double cost_ns;
-
-    connect_devices(stand, 0, stand->device_count, false);
-    for (uint32_t i = 0; i < subscribers; i++) {
-        for (uint32_t topic = 0; topic < shape->topics; topic++)
-            subscribe(stand, i, i / shape->audience * shape->topics + topic);
-    }
-    stand_settle(stand);
-
-    for (stand->cpu_ns = stand->received_bytes = 0; stand->cpu_ns < RUN_NS; deliveries += subscribers * BURST) {
-        for (uint32_t i = 0; i < shape->publishers; i++) {
-            struct writer burst = writer_of(memory, sizeof memory);
-            size_t packet_size;
-
-            for (uint32_t topic = 0; topic < shape->topics; topic++)
-                write_publish(&burst, i * shape->topics + topic, shape->payload_size, false);
-            for (packet_size = burst.size / shape->topics; burst.size < BURST * packet_size;)
-                write_bytes(&burst, BYTES(memory, shape->topics * packet_size));
-            for (size_t step = shape->is_unbatched ? packet_size : burst.size, at = 0; at < burst.size; at += step)
-                stand_write(stand, subscribers + i, BYTES(memory + at, step));
-            sent_bytes += burst.size;
-        }
-        stand_settle(stand);
-    }
-    ASSERT(stand->received_bytes == sent_bytes * shape->audience);
-    cost_ns = (double)stand->cpu_ns / (double)deliveries;
-    stand_close(stand);
-    return cost_ns;
 }
 
 static void print_stages(void)
@@ -162,7 +48,7 @@ static void print_stages(void)
             double costs_ns[ROUNDS];
 
             for (int i = 0; i < ROUNDS; i++)
-                costs_ns[i] = time_messages(stage, shape);
+                costs_ns[i] = time_messages(stage, shape, BURST, FOR_A_WHILE);
             printf(" %.0f ns (%.1f M/s) |", median(costs_ns), 1e3 / median(costs_ns));
         }
         printf("\n");
@@ -308,37 +194,6 @@ static void check_budget(void)
     }
 }
 
-enum visitor {
-    VISITOR_NEW,
-    VISITOR_RETURNING,
-    VISITOR_RESUMING,
-};
-
-/* The first group is not timed. */
-static double time_connections(enum visitor visitor, uint32_t group_size)
-{
-    struct stand *stand = stand_open(STAGE_TLS, group_size + HANDSHAKES);
-    double cost_ns;
-
-    stand->resumes = visitor == VISITOR_RESUMING;
-    stand->devices_wait = true;
-    for (uint32_t first = 0; first < stand->device_count; first += group_size) {
-        for (uint32_t i = first; i < first + group_size; i++) {
-            if (i == 0 || visitor == VISITOR_NEW)
-                stand_issue(stand, i);
-            stand_dial(stand, i);
-        }
-        stand_settle(stand);
-        for (uint32_t i = first; i < first + group_size; i++)
-            stand_greet(stand, i);
-        stand_settle(stand);
-        stand->cpu_ns = first == 0 ? 0 : stand->cpu_ns;
-    }
-    cost_ns = (double)stand->cpu_ns / HANDSHAKES;
-    stand_close(stand);
-    return cost_ns;
-}
-
 /* What the server of a mutual handshake cannot do without. */
 static double time_primitives(void)
 {
@@ -378,8 +233,8 @@ static void print_handshakes(void)
     for (int i = 0; i < ROUNDS; i++) {
         bare_ns[i] = time_primitives();
         for (enum visitor visitor = VISITOR_NEW; visitor <= VISITOR_RESUMING; visitor++) {
-            together_ns[visitor][i] = time_connections(visitor, HANDSHAKES_AT_ONCE);
-            alone_ns[visitor][i] = time_connections(visitor, 1);
+            together_ns[visitor][i] = time_connections(visitor, HANDSHAKES_AT_ONCE, HANDSHAKES);
+            alone_ns[visitor][i] = time_connections(visitor, 1, HANDSHAKES);
         }
     }
     printf("| CPU from SYN to CONNACK (÷ the bare primitives) | %d at a time | One at a time |\n| --- | --- | --- |\n"
@@ -391,6 +246,27 @@ static void print_handshakes(void)
                median(alone_ns[i]) / median(bare_ns));
 }
 
+/* For bench/hardening.py, which counts instructions: a fixed amount of work on each stand, and a line that names it. */
+static void run_counted(void)
+{
+    static const struct shape small = {"64 B", PAIRS, 1, SMALL, false, 1};
+    static const struct shape large = {"1 KiB", PAIRS, 1, KIB, false, 1};
+    static const struct shape lone = {"64 B", 1, 1, SMALL, false, 1};
+
+    printf("16 pairs, 64 B at QoS 0: the broker's core alone\n");
+    time_messages(STAGE_CORE, &small, BURST, COUNTED_BURSTS);
+    printf("with the edge and TCP\n");
+    time_messages(STAGE_PLAIN, &small, BURST, COUNTED_BURSTS);
+    printf("with TLS too\n");
+    time_messages(STAGE_TLS, &small, BURST, COUNTED_BURSTS);
+    printf("16 pairs, 1 KiB, with TLS\n");
+    time_messages(STAGE_TLS, &large, BURST, 1);
+    printf("one message of 64 B at a time, with TLS\n");
+    time_messages(STAGE_TLS, &lone, 1, BURST);
+    printf("a new device, from SYN to CONNACK\n");
+    time_connections(VISITOR_NEW, HANDSHAKES_AT_ONCE, HANDSHAKES_AT_ONCE);
+}
+
 static const struct table {
     const char *name;
     void (*print)(void);
@@ -398,6 +274,7 @@ static const struct table {
 } tables[] = {
     {"stages", print_stages, false}, {"growth", print_growth, false},  {"handshakes", print_handshakes, false},
     {"idle", print_idle, false},     {"million", print_million, true}, {"budget", check_budget, true},
+    {"counted", run_counted, true},
 };
 
 int main(int count, char **words)
@@ -409,8 +286,9 @@ int main(int count, char **words)
 
         while (strcmp(tables[index].name, words[i]) != 0) {
             if (++index == ARRAY_SIZE(tables)) {
-                fprintf(stderr, "Usage: in_memory [stages] [growth] [handshakes] [idle] [million] [budget]\n"
-                                "The last two run only when named: a million TLS handshakes, and a test of sizes.\n");
+                fprintf(stderr, "Usage: in_memory [stages] [growth] [handshakes] [idle] [million] [budget] [counted]\n"
+                                "The last three run only when named: a million TLS handshakes, a test of sizes,\n"
+                                "and the work that `make bench-hardening` counts.\n");
                 return 2;
             }
         }

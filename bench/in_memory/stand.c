@@ -454,17 +454,31 @@ static bool turn_node(struct stand *stand)
     return node_core_turn(stand->core) || instant_reached(node_core_prepare_sleep(stand->core), stand->env.now);
 }
 
+void stand_start_over(struct stand *stand)
+{
+    stand->cpu_ns = stand->received_bytes = 0;
+}
+
+/* bench/hardening.py counts the instructions under this name. True if there is more to do. */
+static __attribute__((noinline)) bool stand_take_turns(struct stand *stand)
+{
+    bool has_more;
+
+    host.is_brokers_turn = true;
+    do {
+        stand->env.now.us += TURN_US;
+        has_more = stand->broker ? turn_broker(stand) : turn_node(stand);
+    } while (has_more && stand->devices_wait);
+    host.is_brokers_turn = false;
+    return has_more;
+}
+
 void stand_settle(struct stand *stand)
 {
     for (bool has_more = true; (stand->broker ? exchange_notes(stand) : wire_exchange(stand)) || has_more;) {
         uint64_t start_ns = stand_cpu_ns();
 
-        host.is_brokers_turn = true;
-        do {
-            stand->env.now.us += TURN_US;
-            has_more = stand->broker ? turn_broker(stand) : turn_node(stand);
-        } while (has_more && stand->devices_wait);
-        host.is_brokers_turn = false;
+        has_more = stand_take_turns(stand);
         stand->cpu_ns += stand_cpu_ns() - start_ns;
         has_more |= stand->outward.size > 0;
     }

@@ -96,6 +96,9 @@ void stand_greet(struct stand *stand, uint32_t number);
 void stand_write(struct stand *stand, uint32_t number, struct bytes packets);
 void stand_reset(struct stand *stand, uint32_t number);
 
+/* Forgets the time and the bytes so far. */
+void stand_start_over(struct stand *stand);
+
 /* Runs the broker and the devices until neither has more to do. */
 void stand_settle(struct stand *stand);
 
