@@ -34,10 +34,13 @@ static struct bytes find_public_block(struct arena *arena, struct bytes contents
 
 bool signing_key_is_public(struct arena *arena, struct bytes contents)
 {
+    struct bytes text = encoding_to_utf8(arena, contents);
+    struct pem_block block;
     struct public_key key;
 
-    return signature_parse_public_der(find_public_block(arena, contents), &key) ||
-           signature_parse_public_der(contents, &key);
+    if (pem_next(arena, &text, &block) != PEM_BLOCK)
+        return signature_parse_public_der(contents, &key);
+    return signature_parse_public_der(block.der, &key) && pem_next(arena, &text, &block) == PEM_NO_MORE;
 }
 
 bool signing_key_read_public(struct input *input, struct pki *pki, struct input_place place, const char *path,

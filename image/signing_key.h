@@ -12,5 +12,5 @@ MUST_USE bool signing_key_read_secret(struct input *input, struct pki *pki, stru
 MUST_USE bool signing_key_read_public(struct input *input, struct pki *pki, struct input_place place, const char *path,
                                       struct public_key *out);
 
-/* Whether a file's contents are such a public key. */
+/* Whether a file's contents are such a public key, and no more. */
 bool signing_key_is_public(struct arena *arena, struct bytes contents);

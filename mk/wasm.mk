@@ -12,7 +12,7 @@ CFLAGS_wasm := --target=wasm32-wasi -nostdlibinc -isystem /usr/include/wasm32-wa
 WASI_LIBRARIES := $(addprefix /usr/lib/wasm32-wasi/,libc-printscan-long-double.a libc.a libwasi-emulated-getpid.a)
 
 # The stack comes first, so that it traps where it would overflow.
-WASM_LDFLAGS := --no-entry --stack-first -z stack-size=1048576 --max-memory=536870912 --strip-all --fatal-warnings
+WASM_LDFLAGS := --no-entry --stack-first -z stack-size=1048576 --max-memory=268435456 --strip-all --fatal-warnings
 
 build/deps/wasm/openssl.stamp: mk/recipes/openssl-wasm.sh | build/packages/build build/packages/wasm
 	@mk/dependency.sh openssl-wasm wasm $(basename $@) && touch $@

@@ -116,6 +116,9 @@ test("a file is found by its name, and one that is missing or unfit is named", (
     const [unfit] = core.check({ ...project, signingKey: "ca.key" }).problems;
     assert.deepEqual([unfit.file, unfit.cause], ["ca.key", "the key in ca.key is EC on prime256v1, not Ed25519."]);
 
+    const twice = folder.project(TLS.replace('"ca.pem"', '["ca.pem", "remote/ca.pem"]'));
+    assert.match(core.check(twice).problems[0].cause, /^cannot read remote\/ca.pem/);
+
     project.files.delete("ca.pem");
     const [missing] = core.check(project).problems;
     assert.deepEqual([missing.field.key, missing.remedy], ["tls.client_ca", "Add that file to the page."]);

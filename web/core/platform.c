@@ -9,8 +9,32 @@
 #include <time.h>
 #include <unistd.h>
 
+#define WASM_PAGE_SIZE (64 * KIB)
+
 struct random *platform_random;
 int64_t platform_unix_time_s;
+
+/* malloc asks for a page at a time, and each growth can cost the browser a garbage collection. So this grows by a
+ * quarter at once. malloc gives nothing back. */
+void *sbrk(intptr_t increment)
+{
+    static size_t used;
+    size_t pages = __builtin_wasm_memory_size(0);
+    size_t spare;
+
+    used = used ?: pages * WASM_PAGE_SIZE;
+    spare = pages * WASM_PAGE_SIZE - used;
+    if ((size_t)increment > spare) {
+        size_t needed = ((size_t)increment - spare) / WASM_PAGE_SIZE + 1;
+
+        if (__builtin_wasm_memory_grow(0, MAX(needed, pages / 4)) == SIZE_MAX) {
+            errno = ENOMEM;
+            return (void *)-1;
+        }
+    }
+    used += (size_t)increment;
+    return (void *)(used - (size_t)increment);
+}
 
 static void *allocate(struct heap *heap, size_t size)
 {

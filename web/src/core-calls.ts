@@ -24,10 +24,19 @@ function partsOf(path: string): string[] {
     return path.split(/[/\\]/);
 }
 
-/* A browser tells only a dropped file's name, while an imported configuration may name its folder too. */
-function lookUp(files: Files, path: string): GivenFile[] {
-    const file = files.get(path) ?? files.get(partsOf(path).at(-1) ?? "");
-    return file ? [{ ...file, path }] : [];
+/* A browser tells only a dropped file's name, while an imported configuration may name its folder too. One file never
+ * stands for two paths, or a bridge's remote/ca.pem could be taken for the clients' ca.pem. */
+function lookUp(files: Files, paths: string[]): GivenFile[] {
+    const nameOf = (path: string): string => partsOf(path).at(-1) ?? "";
+    const owners = new Map<string, Set<string>>();
+
+    for (const path of paths) {
+        owners.set(nameOf(path), (owners.get(nameOf(path)) ?? new Set<string>()).add(path.replace(/^\.\//, "")));
+    }
+    return paths.flatMap((path) => {
+        const file = files.get(path) ?? (owners.get(nameOf(path))?.size === 1 ? files.get(nameOf(path)) : undefined);
+        return file ? [{ ...file, path }] : [];
+    });
 }
 
 function sortedFile(path: string, reply: FileReply | undefined, problems: Problem[]): SortedFile {
@@ -159,6 +168,6 @@ export class CoreCalls implements Calls {
             return tables.flatMap(({ values }) => keys.flatMap((key) => values[key.name] ?? []));
         });
         const paths = [...new Set([...named.map(String), signingKey])];
-        return this.callWith(name, settings, [signingKey, ...given], paths.flatMap((path) => lookUp(files, path)));
+        return this.callWith(name, settings, [signingKey, ...given], lookUp(files, paths));
     }
 }

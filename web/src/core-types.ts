@@ -63,7 +63,7 @@ export interface UserFile {
     passphrase?: string;
 }
 
-/** By the path that the settings name. If no path is equal, a file named as the path's last part serves. */
+/** By the path that the settings name, or by its last part if no other path ends so. */
 export type Files = Map<string, UserFile>;
 
 export interface Project {
