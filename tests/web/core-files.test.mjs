@@ -6,7 +6,7 @@ import { test } from "node:test";
 
 import { CoreCalls } from "../../build/web/js/core-calls.js";
 import { CoreModule, FILE_SIZE_MAX } from "../../build/web/js/core-module.js";
-import { compiled, core, Folder, TLS } from "./core.mjs";
+import { compiled, core, Folder, printed, TLS } from "./core.mjs";
 
 const NEW_KEY = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
 const FIRST_FILES = { "tls.cert": "server.pem", "tls.key": "server.key", "tls.client_ca": "ca.pem" };
@@ -30,7 +30,8 @@ test("a whole folder is sorted by content, in any order", (t) => {
         "signing_key", "public_key", "configuration", "crl"];
 
     for (const order of [names, names.toReversed()]) {
-        const sorted = core.sortFiles(new Map(order.map((name) => [`${names.indexOf(name)}`, { bytes: folder.read(name) }])));
+        const numbered = order.map((name) => [`${names.indexOf(name)}`, { bytes: folder.read(name) }]);
+        const sorted = core.sortFiles(new Map(numbered));
         assert.deepEqual(rolesOf(sorted), { ...roles });
         assert.deepEqual(sorted.values, { "tls.client_ca": "0", "tls.cert": "2", "tls.key": "3", "tls.crl": "9" });
         assert.deepEqual(causesOf(sorted), []);
@@ -86,15 +87,15 @@ test("an encrypted key asks for its passphrase", (t) => {
         const file = { bytes: folder.read("locked.key"), passphrase };
         assert.equal(core.sortFiles(new Map([["locked.key", file]])).files[0].locked, locked);
         project.files.set("locked.key", file);
-        assert.deepEqual(core.check(project).problems.map((problem) => [problem.field.key, problem.file, problem.locked]),
+        assert.deepEqual(core.check(project).problems.map((told) => [told.field.key, told.file, told.locked]),
             locked ? [["tls.key", "locked.key", locked]] : []);
     }
 });
 
 test("a chain is put together, and the CA of the server does not admit clients unasked", (t) => {
     const folder = new Folder(t);
-    const issue = (name, by, more) => folder.openssl(
-        `req -x509 -subj /CN=${name} -keyout ${name}.key -out ${name}.pem -days 90 -CA ${by}.pem -CAkey ${by}.key ${more}`);
+    const issue = (name, by, more) => folder.openssl(`req -x509 -subj /CN=${name} -days 90`
+        + ` -keyout ${name}.key -out ${name}.pem -CA ${by}.pem -CAkey ${by}.key ${more}`);
     const leaf = "-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:a.test";
     issue("middle", "ca", NEW_KEY);
     issue("leaf", "middle", `-newkey rsa:2048 -nodes ${leaf}`);
@@ -113,6 +114,24 @@ test("a chain is put together, and the CA of the server does not admit clients u
     const both = folder.files("leaf.pem", "leaf.key", "server.pem", "server.key", "ca.pem");
     folder.write("keelmq.toml", `${TLS}second_cert = "leaf.pem"\nsecond_key = "leaf.key"`);
     assert.equal(folder.tool("config check .").stdout, `config: fingerprint ${fingerprintOf(both)}\n`);
+});
+
+test("every type of key gets the tool's verdict, and a server's Ed25519 key is no signing key", (t) => {
+    const folder = new Folder(t);
+    folder.tool("key create signer");
+
+    for (const type of ["rsa:1024", "ed448", "ec -pkeyopt ec_paramgen_curve:P-384", "ed25519"]) {
+        folder.openssl(`req -x509 -newkey ${type} -nodes -subj /CN=a -days 90 -keyout server.key -out server.pem`);
+        const project = folder.project(TLS);
+        const { value, problems } = core.check(project);
+
+        folder.write("keelmq.toml", core.exportToml(project.settings));
+        const { stdout, stderr } = folder.tool("config check keelmq.toml");
+        assert.equal(value ? `config: fingerprint ${value.fingerprint}\n` : "", stdout);
+        assert.equal(printed(problems), stderr);
+    }
+    assert.deepEqual(Object.values(rolesOf(core.sortFiles(folder.files(...Object.values(FIRST_FILES), "signer.key")))),
+        ["server_certificate", "server_key", "client_ca", "signing_key"]);
 });
 
 test("a mismatch, an expiry and a spare are told at their files", (t) => {
@@ -166,10 +185,13 @@ test("calls leave no memory behind", (t) => {
             assert.ok(calls.check(sound).value && !calls.check(unsound).value);
             calls.sortFiles(folder.files("server.pem", "server.key", "ca.pem"));
         }
-        return module.memorySize;
+        const words = new Uint32Array(module.exports.memory.buffer);
+        return { size: module.memorySize, written: words.reduce((sum, word) => sum + (word && 4), 0) };
     };
     const settled = sizeAfter(10);
+    const later = sizeAfter(40);
 
-    assert.ok(settled > 0);
-    assert.equal(sizeAfter(Number(process.env.CORE_ROUNDS ?? 40)), settled);
+    // The memory grows in large steps, so a small leak shows only in how much of it has been written.
+    assert.equal(later.size, settled.size);
+    assert.ok(later.written - settled.written < 16 * 1024, `${later.written - settled.written} bytes more`);
 });

@@ -61,7 +61,8 @@ export function imported(toml) {
 
 /** As the tool prints them for keelmq.toml. */
 export function printed(problems) {
-    return problems.map(({ line, warning, key, cause, remedy }) =>
-        `keelmq.toml${line ? `:${line}` : ""}: ${warning ? "warning: " : ""}${key && `${key}: `}${cause}\n  ${remedy}\n`,
-    ).join("");
+    return problems.map(({ line, warning, key, cause, remedy }) => {
+        const place = `keelmq.toml${line ? `:${line}` : ""}: ${warning ? "warning: " : ""}${key && `${key}: `}`;
+        return `${place}${cause}\n  ${remedy}\n`;
+    }).join("");
 }
