@@ -8,7 +8,7 @@ LOADERS := bios-boot.img bios-core.img BOOTX64.EFI BOOTAA64.EFI
 # What an ISO's kit holds before the configuration, and so what an update puts on a disk.
 KIT_FILES := $(KERNELS:build/%=build/iso/%.gz) mk/iso/start.cfg mk/iso/slots.cfg build/iso/keys $(LOADERS:%=build/iso/disk/%)
 
-ISO_NEEDS := mk/iso/image.sh mk/iso/menu.cfg $(LOADERS:%=build/iso/cd/%) build/keelmq
+ISO_NEEDS := mk/iso/image.sh mk/iso/menu.cfg $(LOADERS:%=build/iso/cd/%) build/iso/cd/preview.gz build/keelmq
 
 # $(call make_iso,KIT FILES,CONFIGURATION BLOB OR NOTHING,OUTPUT)
 make_iso = mk/iso/image.sh build/keelmq build/iso/cd $3 '$2' $1
@@ -17,9 +17,13 @@ $(addprefix build/iso/%/,$(LOADERS)): mk/iso/loaders.sh mk/iso/grub.sh mk/iso/sl
         | build/packages/iso
 	$(call quiet,GRUB)mk/iso/loaders.sh $* build/iso/$*
 
+compress = $(call quiet,GZIP)mkdir -p $(@D) && gzip --no-name --stdout $< >$@
+
 build/iso/%.gz: build/%
-	@mkdir -p $(@D)
-	$(call quiet,GZIP)gzip --no-name --stdout $< >$@
+	$(compress)
+
+build/iso/cd/preview.gz: build/preview
+	$(compress)
 
 # The keys that these kernels know, as the manual's tables have them.
 build/iso/keys: build/keelmq

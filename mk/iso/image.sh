@@ -1,5 +1,6 @@
 #!/bin/bash
 # image.sh TOOL LOADERS OUTPUT BLOB FILE...: makes an ISO whose kit holds the files and the packed configuration.
+# LOADERS is the folder of what only the ISO boots: its GRUB, and the preview.
 # With an empty name for BLOB it makes the template. The same input always gives the same bytes.
 set -euo pipefail
 
@@ -75,7 +76,8 @@ make_efi_partition() {
 
 make_kit "${@:5}"
 make_efi_partition
-cp "$here/menu.cfg" "$loaders/bios-core.img" "$work/root"
+cp "$here/menu.cfg" "$loaders"/{bios-core.img,preview.gz} "$work/root"
+(cd "$work/root" && sha256sum preview.gz >preview.gz.sha256)
 
 # One with a configuration holds the server's key.
 rm -f "$output.part"

@@ -11,9 +11,11 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 modules=(normal configfile test echo sleep memdisk tar loopback gzio hashsum gcry_sha256 loadenv part_gpt fat)
+bios_modules=(biosdisk multiboot2 serial terminal vbe)
 if [ "$medium" = cd ]; then
     # The firmware names the device that it booted, though not always the part that has our files.
     modules+=(iso9660 search_fs_file regexp)
+    bios_modules+=(cpuid)
     prefix=/ bios_format=i386-pc-eltorito
     printf '%s\n' 'search.file /keelmq.tar root $root' 'normal /menu.cfg' >"$work/early.cfg"
 else
@@ -36,7 +38,7 @@ image() {
 }
 
 mkdir -p "$out"
-image i386-pc "$bios_format" bios-core.img biosdisk multiboot2 serial terminal vbe
+image i386-pc "$bios_format" bios-core.img "${bios_modules[@]}"
 image x86_64-efi x86_64-efi BOOTX64.EFI multiboot2 efi_gop
 image arm64-efi arm64-efi BOOTAA64.EFI linux
 
