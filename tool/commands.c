@@ -90,6 +90,8 @@ const struct flag flags[FLAG_COUNT] = {
     [FLAG_BENCH_HOST] = {"--host", "NAME", .help = "the broker, as its certificate names it (default: 127.0.0.1)"},
     [FLAG_BENCH_PORT] = {"--port", "N", .help = "its port (default: 8883, or 1883 with --plain)", .min = 1,
                          .max = 65535},
+    [FLAG_BENCH_SUBSCRIBER_PORT] = {"--subscriber-port", "N", .help = "subscribers use this port, as of another node",
+                                    .min = 1, .max = 65535},
     [FLAG_BENCH_PLAIN] = {"--plain", NULL, .help = "connect without TLS"},
     [FLAG_BENCH_CERT] = {"--cert", "NAME",
                          .help = "all use NAME.pem (default: service; for handshakes and idle, one each, from ca.key)"},

@@ -133,6 +133,7 @@ def test_a_closed_port_and_a_silent_one():
 @pytest.mark.parametrize("words", [
     "flow --payload 15", "flow --qos 3", "flow --seconds 0", "handshakes --plain --resume", "handshakes --count 100001",
     "pairs --clients 1000 --payload 1000000", "flow --pid 4194304", "idle --rate 5", "storm",
+    "idle --subscriber-port 5",
 ])
 def test_wrong_usage(words):
     assert run(words, "--port", free_port()).returncode == 2

@@ -54,6 +54,7 @@ static struct plan read_plan(struct tool *tool, uint32_t default_clients)
     return (struct plan){
         .host = tool_flag(tool, FLAG_BENCH_HOST, "127.0.0.1"),
         .broker.port = (uint16_t)tool_flag_number(tool, FLAG_BENCH_PORT, is_plain ? PLAIN_PORT : TLS_PORT),
+        .subscriber_port = (uint16_t)tool_flag_number(tool, FLAG_BENCH_SUBSCRIBER_PORT, 0),
         .is_plain = is_plain,
         .version = strcmp(tool_flag(tool, FLAG_BENCH_MQTT, "5"), "5") == 0 ? MQTT_VERSION_5 : MQTT_VERSION_3_1_1,
         .folder = tool_flag(tool, FLAG_DIR, "."),
@@ -143,8 +144,9 @@ static enum exit_code run_idle(struct tool *tool, struct plan plan)
     return carry_out(tool, &plan, idle_run);
 }
 
-#define WITH(name)    FLAG_BIT(FLAG_BENCH_##name)
-#define WITH_MESSAGES (WITH(COUNT) | WITH(SECONDS) | WITH(QOS) | WITH(PAYLOAD) | WITH(WINDOW) | WITH(UNBATCHED))
+#define WITH(name) FLAG_BIT(FLAG_BENCH_##name)
+#define WITH_MESSAGES \
+    (WITH(COUNT) | WITH(SECONDS) | WITH(QOS) | WITH(PAYLOAD) | WITH(WINDOW) | WITH(UNBATCHED) | WITH(SUBSCRIBER_PORT))
 
 /* The flags that only some loads take. */
 #define PARTICULAR (WITH_MESSAGES | WITH(CLIENTS) | WITH(RATE) | WITH(RESUME) | WITH(SUBSCRIPTION))

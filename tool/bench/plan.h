@@ -17,6 +17,7 @@
 struct plan {
     const char *host; /* that the server's certificate must name */
     struct endpoint broker;
+    uint16_t subscriber_port; /* 0: the broker's */
     bool is_plain;
     enum mqtt_version version;
     const char *folder;

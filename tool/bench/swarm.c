@@ -34,7 +34,11 @@ void swarm_fail(struct swarm *swarm, const char *remedy, const char *format, ...
     va_start(arguments, format);
     write_format_list(&text, format, arguments);
     va_end(arguments);
-    tool_refuse(remedy, "%s %s.", endpoint_text(&swarm->plan->broker).text, writer_string(&text));
+    if (swarm->plan->subscriber_port != 0)
+        tool_refuse(remedy, "%s, or its port %u, %s.", endpoint_text(&swarm->plan->broker).text,
+                    swarm->plan->subscriber_port, writer_string(&text));
+    else
+        tool_refuse(remedy, "%s %s.", endpoint_text(&swarm->plan->broker).text, writer_string(&text));
 }
 
 static void fail_for_memory(struct swarm *swarm)
@@ -161,7 +165,11 @@ static void start_handshake(struct swarm *swarm, struct client *client)
 
 void swarm_connect(struct swarm *swarm, struct client *client)
 {
-    client->fd = listen_dial(&swarm->plan->broker);
+    struct endpoint broker = swarm->plan->broker;
+
+    if (client->number < swarm->plan->subscribers)
+        broker.port = swarm->plan->subscriber_port ?: broker.port;
+    client->fd = listen_dial(&broker);
     if (client->fd < 0) {
         lose(swarm, client, errno);
         return;
