@@ -63,6 +63,14 @@ static void start_over(struct nats_reader *reader, const char *why)
     nats_reader_seek(reader, reader->position);
 }
 
+static void forget_position(struct nats_reader *reader)
+{
+    nats_warn(nats_of(reader), "stream %.*s was replaced, or has lost its end; reading it from its start",
+              BYTES_ARG(stream_name(reader)));
+    reader->is_replaced = true;
+    reader->position = (struct nats_position){0};
+}
+
 static void await_message(struct nats_reader *reader)
 {
     reader->task.deadline = instant_plus_ms(nats_of(reader)->env->now, 2 * (uint64_t)api_timeout_ms(nats_of(reader)));
@@ -152,6 +160,9 @@ static void take_delivery(struct nats_reader *reader, const struct nats_message 
     if (delivery.position.sequence > reader->position.sequence) {
         reader->position = delivery.position;
         reader->handler->delivered(reader, message);
+    } else if (reader->position.time_ns != 0 && delivery.position.time_ns > reader->position.time_ns) {
+        forget_position(reader);
+        nats_reader_seek(reader, reader->position);
     }
 }
 
@@ -218,12 +229,14 @@ static void take_consumer(struct nats_request *request, enum nats_outcome outcom
 
 static void write_consumer(struct writer *out, const struct nats_reader *reader)
 {
+    uint64_t last = reader->stream->state.last_sequence;
+
     json_begin_object(out, NULL);
     json_bytes(out, "stream_name", stream_name(reader));
     json_begin_object(out, "config");
     json_format(out, "name", "%016" PRIx64, reader->consumer_id);
     json_string(out, "deliver_policy", "by_start_sequence");
-    json_unsigned(out, "opt_start_seq", reader->position.sequence + 1);
+    json_unsigned(out, "opt_start_seq", last < reader->position.sequence ? last ?: 1 : reader->position.sequence + 1);
     json_string(out, "ack_policy", "none");
     json_unsigned(out, "num_replicas", 1);
     json_bool(out, "mem_storage", true);
@@ -249,7 +262,9 @@ static void create_consumer(struct nats_reader *reader)
              BYTES_ARG(stream_name(reader)), reader->consumer_id);
 }
 
-/* `stored_ns` is the time of the message that the stream now has at the position, or 0 if it has none. */
+/* Whether a stream that ends before the position has lost its end, or has a leader that is still catching up, shows
+ * only in the times of its messages (take_delivery). `stored_ns` is the time of the message that the stream now has at
+ * the position, or 0 if it has none. */
 static bool is_of_another_stream(const struct nats_reader *reader, uint64_t stored_ns)
 {
     const struct nats_stream_state *state = &reader->stream->state;
@@ -257,7 +272,7 @@ static bool is_of_another_stream(const struct nats_reader *reader, uint64_t stor
 
     if (stored_ns != 0)
         return position.time_ns != 0 && position.time_ns != stored_ns;
-    return state->last_sequence < position.sequence || (position.time_ns != 0 && position.time_ns < state->created_ns);
+    return position.time_ns != 0 ? position.time_ns < state->created_ns : state->last_sequence < position.sequence;
 }
 
 static void take_last_read(struct nats_request *request, enum nats_outcome outcome, const struct nats_message *reply)
@@ -269,12 +284,8 @@ static void take_last_read(struct nats_request *request, enum nats_outcome outco
         start_over(reader, answer.why);
         return;
     }
-    if (is_of_another_stream(reader, api_time_ns(json_member(answer.json, "message"), "time"))) {
-        nats_warn(nats_of(reader), "stream %.*s was replaced, or has lost its end; reading it from its start",
-                  BYTES_ARG(stream_name(reader)));
-        reader->is_replaced = true;
-        reader->position = (struct nats_position){0};
-    }
+    if (is_of_another_stream(reader, api_time_ns(json_member(answer.json, "message"), "time")))
+        forget_position(reader);
     create_consumer(reader);
 }
 

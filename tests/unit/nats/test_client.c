@@ -419,7 +419,7 @@ TEST(a_position_of_another_stream_is_noticed)
         {{5, 0}, STORED_AT("2026-01-01T00:00:02Z"), false},
         {{5, NEW_YEAR_NS + 1}, ERROR(10037), false},
         {{5, NEW_YEAR_NS - 1}, ERROR(10037), true},
-        {{10, NEW_YEAR_NS + 1}, ERROR(10037), true},
+        {{10, 0}, ERROR(10037), true},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -429,6 +429,25 @@ TEST(a_position_of_another_stream_is_noticed)
         reply(&rig.reader.request, cases[i].stored);
         give_consumer(cases[i].is_replaced ? "\"opt_start_seq\":1," : "\"opt_start_seq\":6,");
         expect_story(cases[i].is_replaced ? "replaced " : "opened ");
+        close_rig();
+    }
+}
+
+TEST(a_stream_that_is_behind_has_lost_its_end_only_if_its_messages_are_newer)
+{
+    for (uint64_t read_s = 0; read_s <= 2; read_s += 2) { /* `deliver` says 1 s */
+        come_up();
+        nats_rig_read(&rig, (struct nats_position){10, NEW_YEAR_NS + read_s * NS_PER_S});
+        find_stream(STREAM_INFO(9));
+        reply(&rig.reader.request, ERROR(10037));
+        give_consumer("\"opt_start_seq\":9,");
+        deliver(9, 1);
+        assert_int_equal(rig.reader.position.sequence, read_s > 0 ? 10 : 0);
+        if (read_s == 0) {
+            find_stream(STREAM_INFO(9));
+            give_consumer("\"opt_start_seq\":1,");
+        }
+        expect_story(read_s > 0 ? "opened " : "opened replaced ");
         close_rig();
     }
 }
