@@ -1,0 +1,113 @@
+"""Throughput of one, two and three nodes on three NATS servers, all on this machine. docs/scale.md has the method."""
+
+import argparse
+import contextlib
+import json
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from examples.cluster import KEELMQ, Cluster, Program
+
+from .results import figure, rate, table_line
+
+PAIRS = 16
+MOST_MESSAGES = 50_000  # of each publisher, so that a round fits the backbone's queue
+LIMIT_S = 120
+POLL_S = 0.02
+
+
+def cpu_s(programs: list[Program]) -> float:
+    """With their children, such as a broker's storage worker."""
+    pids = [str(program.process.pid) for program in programs]
+    pids += [child for pid in pids for file in Path(f"/proc/{pid}/task").glob("*/children")
+             for child in file.read_text().split()]
+    fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
+    return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
+
+
+def is_behind(cluster: Cluster, number: int) -> bool:
+    status = subprocess.run([KEELMQ, "admin", "status", "--json", "--dir", cluster.folder, "--host",
+                             f"127.0.0.1:{cluster.mqtt_port(number)}"], check=True, capture_output=True).stdout
+    return bool(json.loads(status).get("backbone_queued_messages"))
+
+
+def deliver(cluster: Cluster, nodes: int, qos: int, seconds: int) -> tuple[int, float]:
+    """Each node's publishers are heard on the next node. Returns how many messages came, and in how long."""
+    with contextlib.ExitStack() as stack:
+        generators = []
+        for number in range(1, nodes + 1):
+            words = (f"bench pairs --json --clients {PAIRS} --qos {qos} --seconds {seconds} --count {MOST_MESSAGES} "
+                     f"--port {cluster.mqtt_port(number)} --subscriber-port {cluster.mqtt_port(number % nodes + 1)}")
+            generators.append(stack.enter_context(subprocess.Popen([KEELMQ, *words.split(), "--dir", cluster.folder],
+                                                                   stdout=subprocess.PIPE)))
+            stack.callback(generators[-1].kill)
+        outputs = [generator.communicate()[0] for generator in generators]
+        if any(generator.returncode != 0 for generator in generators):
+            raise OSError(f"a round with {nodes} nodes at QoS {qos} failed: {b''.join(outputs).decode()}")
+    reports = [json.loads(output) for output in outputs]
+
+    # A lone node's subscribers do not wait for the cluster, so its time goes on until the cluster has everything.
+    ended = drained = time.monotonic()
+    while nodes == 1 and is_behind(cluster, 1):
+        time.sleep(POLL_S)
+        drained = time.monotonic()
+    return sum(each["delivered"] for each in reports), max(each["seconds"] for each in reports) + drained - ended
+
+
+def measure(cluster: Cluster, servers: list[Program], nodes: list[Program], qos: int, seconds: int) -> list[float]:
+    """Messages a second, and for each of them the microseconds of CPU in the brokers and in NATS."""
+    before = cpu_s(nodes), cpu_s(servers)
+    count, elapsed_s = deliver(cluster, len(nodes), qos, seconds)
+    return [count / elapsed_s, (cpu_s(nodes) - before[0]) / count * 1e6, (cpu_s(servers) - before[1]) / count * 1e6]
+
+
+def print_rows(cluster: Cluster, servers: list[Program], nodes: list[Program], options: argparse.Namespace) -> None:
+    for qos in (0, 1):
+        rounds = [measure(cluster, servers, nodes, qos, options.seconds) for _ in range(options.rounds)]
+        per_second, broker_us, nats_us = map(statistics.median, zip(*rounds))
+        print(table_line(str(len(nodes)) if servers else "1, without a backbone", str(qos), rate(per_second),
+                         f"{figure(broker_us)} µs", f"{figure(nats_us)} µs" if servers else "none"), flush=True)
+
+
+def run(folder: Path, options: argparse.Namespace) -> None:
+    print(table_line("Nodes", "QoS", "Messages, in all", "Brokers' CPU for each", "NATS's CPU for each"))
+    print(table_line(*["---"] * 5), flush=True)
+    with Cluster(folder / "alone", options.port) as cluster:
+        cluster.start_node(1, has_backbone=False).await_line("KEELMQ READY")
+        print_rows(cluster, [], cluster.programs, options)
+    with Cluster(folder / "cluster", options.port) as cluster:
+        cluster.start_servers()
+        servers, nodes = list(cluster.programs), []
+        for number in (1, 2, 3):
+            nodes.append(cluster.start_node(number))
+            nodes[-1].await_line("backbone: joined")
+            print_rows(cluster, servers, nodes, options)
+
+
+def give_up(*_: object) -> None:
+    raise OSError(f"it has run for {LIMIT_S} s. Use fewer --rounds, or a machine that is idle.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3, choices=range(1, 6), help="default: %(default)s")
+    parser.add_argument("--seconds", type=int, default=2, choices=range(1, 11), help="of a round; default: %(default)s")
+    parser.add_argument("--port", type=int, default=19880, help="the 23 above it are used; default: %(default)s")
+    options = parser.parse_args()
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(LIMIT_S)
+    try:
+        with tempfile.TemporaryDirectory(dir=KEELMQ.parent) as folder:  # /tmp may be in RAM
+            run(Path(folder), options)
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"bench.scale: {error}")
+
+
+if __name__ == "__main__":
+    main()
