@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import socket
 import time
 
 from harness import DEADLINE_S, OPEN_PLAIN, Folder, Process
@@ -104,6 +105,7 @@ class Node(Premises):
         self.site.ip(f"link set {BRIDGE} address 02:00:00:00:01:{index:02x}", f"link set cable master {BRIDGE} up")
         self.disk = Disk.create(self.folder / "disk")
         self.broker = self._operator = None
+        self._clients = []
         if cluster.nodes:
             for file in (*cluster.nodes[0].folder.path.glob("*.pem"), *cluster.nodes[0].folder.path.glob("*.key")):
                 shutil.copy(file, self.folder.path)
@@ -123,14 +125,26 @@ class Node(Premises):
         self._operator = None
         return self
 
+    def cut_power(self):
+        """A guest cannot tell its clients, so this ends their connections too."""
+        self.broker.cut_power()
+        for client in self._clients:
+            with contextlib.suppress(OSError):
+                client.link.shutdown(socket.SHUT_RDWR)
+        self._clients.clear()
+
     def connect(self, **fields):
         """A client without TLS, which may do anything."""
-        return self.broker.connect(listener="plain", **fields)
+        self._clients.append(self.broker.connect(listener="plain", **fields))
+        return self._clients[-1]
+
+    def status(self):
+        self._operator = self._operator or Operator(self.broker)
+        return self._operator.run("status")
 
     def figures(self):
         """The backbone's, without their prefix."""
-        self._operator = self._operator or Operator(self.broker)
-        return {name.removeprefix("backbone_"): value for name, value in self._operator.run("status").items()
+        return {name.removeprefix("backbone_"): value for name, value in self.status().items()
                 if name.startswith("backbone_")}
 
     def await_figures(self, **wanted):
@@ -180,11 +194,10 @@ class Cluster(contextlib.ExitStack):
         for node in self.nodes:
             node.broker.stop()
 
-    def streams(self):
-        """What JetStream says of each, once all have leaders."""
+    def leader_of(self, stream):
+        """All servers are running."""
         def look():
-            server = next(server for server in self.servers if server.process.popen.poll() is None)
-            streams = (server.request("STREAM.LIST") or {}).get("streams")
-            return streams and all(each.get("cluster", {"leader": 1}).get("leader") for each in streams) and streams
+            name = (self.servers[0].request(f"STREAM.INFO.{stream}") or {}).get("cluster", {}).get("leader")
+            return next((server for server in self.servers if server.name == name), None)
 
-        return wait_until(look, lambda: "a stream has no leader")
+        return wait_until(look, lambda: f"{stream} has no leader")
