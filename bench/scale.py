@@ -70,7 +70,7 @@ def measure(cluster: Cluster, servers: list[Program], nodes: list[Program], qos:
 def print_rows(cluster: Cluster, servers: list[Program], nodes: list[Program], options: argparse.Namespace) -> None:
     for qos in (0, 1):
         rounds = [measure(cluster, servers, nodes, qos, options.seconds) for _ in range(options.rounds)]
-        per_second, broker_us, nats_us = map(statistics.median, zip(*rounds))
+        per_second, broker_us, nats_us = [float(statistics.median(column)) for column in zip(*rounds)]
         print(table_line(str(len(nodes)) if servers else "1, without a backbone", str(qos), rate(per_second),
                          f"{figure(broker_us)} µs", f"{figure(nats_us)} µs" if servers else "none"), flush=True)
 
