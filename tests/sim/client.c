@@ -1,5 +1,7 @@
 #include "tests/sim/client.h"
 
+#include <stdio.h>
+
 #include "mqtt/parse.h"
 #include "mqtt/write.h"
 #include "tests/unit/support/test.h"
@@ -8,6 +10,7 @@
 #define GIVE_UP_AFTER_S  90
 #define IN_FLIGHT        20
 #define MAX_PAYLOAD_SIZE (300 * KIB)
+#define PATTERN_PERIOD   251
 #define MAX_READ_GAP_MS  400
 #define SUBSCRIBE_ID     (SIM_MAX_MESSAGES + 1)
 
@@ -42,10 +45,13 @@ static size_t payload_size(unsigned publisher, uint32_t number)
 static void write_payload(struct writer *out, unsigned publisher, uint32_t number)
 {
     size_t size = payload_size(publisher, number) - sizeof number;
+    uint8_t period[PATTERN_PERIOD];
 
+    for (size_t i = 0; i < MIN(size, sizeof period); i++)
+        period[i] = (uint8_t)(i + number + publisher);
     write_be32(out, number);
-    for (size_t i = 0; i < size; i++)
-        write_u8(out, (uint8_t)(i % 251 + number + publisher));
+    for (size_t done = 0; done < size; done += sizeof period)
+        write_bytes(out, BYTES(period, MIN(size - done, sizeof period)));
 }
 
 static void send_packet(struct sim_client *client, uint8_t first, const struct writer *body)
@@ -295,8 +301,13 @@ struct instant sim_client_deadline(const struct sim_client *client)
 
 void sim_client_init(struct sim_client *client, struct world *world, unsigned index)
 {
+    bool is_plain = world_chance(world, 300);
+    char name[16];
+
     memset(client, 0, sizeof *client);
-    sim_socket_init(&client->socket, world, index);
+    snprintf(name, sizeof name, "device-%u", index);
+    sim_socket_init(&client->socket, world, index, is_plain ? world->config.plain.port : world->config.tls.port,
+                    is_plain ? NULL : name);
     client->index = index;
     client->in_flight = IN_FLIGHT;
     client->version = MQTT_VERSION_3_1 + world_pick(world, 3);

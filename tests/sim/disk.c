@@ -72,10 +72,16 @@ static void yield(struct store_host *host)
     world_set_clocks(CONTAINER_OF(host, struct sim_disk, host)->world, host->env);
 }
 
-/* The store waits by itself only for memory, and the heap fails only for the cores. */
-static bool never_wait(struct store_host *host __attribute__((unused)), struct instant until __attribute__((unused)))
+/* The store waits by itself only for memory. */
+static bool wait_until(struct store_host *host, struct instant until)
 {
-    test_failed("the store does not wait", __FILE__, __LINE__);
+    struct sim_disk *disk = CONTAINER_OF(host, struct sim_disk, host);
+
+    require(disk->is_busy && until.us != NEVER.us);
+    if (!disk->has_no_power)
+        disk->run_others(until);
+    yield(host);
+    return !disk->has_no_power;
 }
 
 static void wake_broker(struct store_host *host)
@@ -102,7 +108,7 @@ void sim_disk_init(struct sim_disk *disk, struct world *world)
 
     require(child_sandbox_open(&disk->sandbox, child_sandbox_program(), sandbox_heap_size(0), &error));
     disk->env = world->host.env;
-    disk->host = (struct store_host){&disk->env, &disk->disk, &disk->sandbox.sandbox, yield, never_wait, wake_broker};
+    disk->host = (struct store_host){&disk->env, &disk->disk, &disk->sandbox.sandbox, yield, wait_until, wake_broker};
 }
 
 void sim_disk_clear(struct sim_disk *disk)
@@ -124,6 +130,8 @@ bool sim_disk_open(struct sim_disk *disk)
         sim_disk_close(disk);
         return false;
     }
+    if (!disk->store && disk->world->may_refuse_to_serve && strstr(writer_string(&error), "memory"))
+        return false;
     if (!disk->store)
         fail_msg("the disk cannot be opened: %s", writer_string(&error));
     store_describe(disk->store, &description);

@@ -37,7 +37,7 @@ struct sim_disk {
 void sim_disk_init(struct sim_disk *disk, struct world *world);
 void sim_disk_clear(struct sim_disk *disk);
 
-/* Switches the power on, and opens the store. False if the power is cut meanwhile. */
+/* Switches the power on, and opens the store. False if the power is cut meanwhile, or memory is refused. */
 bool sim_disk_open(struct sim_disk *disk);
 void sim_disk_close(struct sim_disk *disk);
 

@@ -13,6 +13,8 @@ void fleet_start(uint64_t seed, struct sim_disk *disk)
 {
     world_start(&fleet.world, seed, 1 + (unsigned)(seed / 2 % WORLD_MAX_CORES), disk);
     fleet.client_count = 0;
+    fleet.guest_count = 0;
+    fleet.overhear = NULL;
     if (disk)
         disk->run_others = fleet_run_to;
 }
@@ -52,6 +54,17 @@ bool fleet_has_delivered_all(void)
     return true;
 }
 
+bool fleet_last_has_all_retained(void)
+{
+    const struct sim_client *last = &fleet.clients[fleet.client_count - 1];
+
+    for (const struct sim_client *publisher = fleet.clients; publisher < last; publisher++) {
+        if (!sim_client_has_retained_of(last, publisher))
+            return false;
+    }
+    return true;
+}
+
 static void run_one_instant(void)
 {
     struct wire_frame frame;
@@ -59,6 +72,14 @@ static void run_one_instant(void)
     while (link_queue_receive(&fleet.world.to_clients, &frame)) {
         for (unsigned i = 0; i < fleet.client_count; i++)
             sim_socket_take_frame(&fleet.clients[i].socket, &frame);
+        for (unsigned i = 0; i < fleet.guest_count; i++)
+            sim_socket_take_frame(fleet.guests[i], &frame);
+        if (fleet.overhear)
+            fleet.overhear(&frame);
+    }
+    for (unsigned i = 0; i < fleet.guest_count; i++) {
+        sim_socket_read(fleet.guests[i]);
+        sim_socket_send_frames(fleet.guests[i]);
     }
     for (unsigned i = 0; i < fleet.client_count; i++)
         sim_client_run(&fleet.clients[i]);
@@ -75,6 +96,8 @@ static bool advance(struct instant end)
     next = instant_earlier(world_next_event(&fleet.world), end);
     for (unsigned i = 0; i < fleet.client_count; i++)
         next = instant_earlier(next, sim_client_deadline(&fleet.clients[i]));
+    for (unsigned i = 0; i < fleet.guest_count; i++)
+        next = instant_earlier(next, peer_deadline(&fleet.guests[i]->tcp));
     fleet.world.dice.env.now.us = MAX(next.us, world_now(&fleet.world).us + 1);
     return !instant_reached(end, world_now(&fleet.world));
 }

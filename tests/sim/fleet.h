@@ -3,11 +3,18 @@
 
 #include "tests/sim/client.h"
 
+#define FLEET_MAX_GUESTS 10
+
 struct fleet {
     struct world world;
     struct sim_client clients[SIM_MAX_CLIENTS];
     unsigned client_count;
     bool owes_everything; /* QoS 0 too */
+
+    /* The test's own: sockets that are kept going, and a function that sees every frame from the node. */
+    struct sim_socket *guests[FLEET_MAX_GUESTS];
+    unsigned guest_count;
+    void (*overhear)(const struct wire_frame *frame);
 };
 
 extern struct fleet fleet;
@@ -25,6 +32,9 @@ void fleet_run_to(struct instant end);
 
 bool fleet_is_subscribed(void);
 bool fleet_has_delivered_all(void);
+
+/* Whether the client that came last has every retained message for which the others were acknowledged. */
+bool fleet_last_has_all_retained(void);
 
 /* Each kind of fault is absent from some seeds, so that the others are seen alone. */
 void fleet_choose_faults(void);

@@ -1,7 +1,5 @@
 #include "tests/sim/socket.h"
 
-#include <stdio.h>
-
 #include "tests/unit/support/test.h"
 
 #define FIRST_HOST 0x0a00000a
@@ -12,23 +10,20 @@ static struct heap *heap_of(const struct sim_socket *socket)
     return socket->world->dice.env.heap;
 }
 
-void sim_socket_init(struct sim_socket *socket, struct world *world, unsigned index)
+void sim_socket_init(struct sim_socket *socket, struct world *world, unsigned index, uint32_t port, const char *name)
 {
-    bool is_plain = world_chance(world, 300);
-    char name[16];
-
     memset(socket, 0, sizeof *socket);
     socket->world = world;
     socket->options = (struct peer_options){
         .host = {.mac = {{0x02, 0, 0, 0, 1, (uint8_t)index}}, .address = address_from_ipv4(FIRST_HOST + index)},
         .port = FIRST_PORT,
         .server = world->config.network.address.address,
-        .server_port = (uint16_t)(is_plain ? world->config.plain.port : world->config.tls.port),
+        .server_port = (uint16_t)port,
         .mss = world_chance(world, 200) ? 536 : 0,
         .bare = world_chance(world, 300),
     };
-    snprintf(name, sizeof name, "device-%u", index);
-    socket->certificate = is_plain ? NULL : TEST_ISSUE(world->pki, .issuer = world->ca, .name = name);
+    socket->uses_tls = port == world->config.tls.port || port == world->config.websocket.secure_port;
+    socket->certificate = name ? TEST_ISSUE(world->pki, .issuer = world->ca, .name = name) : NULL;
     socket->only_tls12 = world_chance(world, 200);
 }
 
@@ -52,6 +47,7 @@ void sim_socket_open(struct sim_socket *socket)
         .trusted = socket->world->ca,
         .certificate = socket->certificate,
         .resume = earlier && test_client_status(earlier).tickets > 0 ? earlier : NULL,
+        .sibling = socket->world->first_client,
         .only_tls12 = socket->only_tls12,
     };
 
@@ -61,7 +57,7 @@ void sim_socket_open(struct sim_socket *socket)
     socket->heard_at = world_now(socket->world);
     clear_buffers(socket);
 
-    if (socket->certificate)
+    if (socket->uses_tls)
         socket->tls = test_client_create(socket->world->pki, &options);
     if (earlier)
         test_client_destroy(earlier);

@@ -9,7 +9,8 @@
 struct sim_socket {
     struct world *world;
     struct peer_options options;
-    const struct test_certificate *certificate; /* NULL: no TLS */
+    bool uses_tls;
+    const struct test_certificate *certificate; /* or NULL */
     bool only_tls12;
     struct peer tcp;
     struct test_client *tls;
@@ -18,8 +19,8 @@ struct sim_socket {
     struct instant heard_at;
 };
 
-/* Chooses a host of its own, and what kind of TCP and TLS it has. */
-void sim_socket_init(struct sim_socket *socket, struct world *world, unsigned index);
+/* Chooses a host of its own, and what kind of TCP and TLS it has. Without a `name` it has no certificate. */
+void sim_socket_init(struct sim_socket *socket, struct world *world, unsigned index, uint32_t port, const char *name);
 void sim_socket_destroy(struct sim_socket *socket);
 
 /* Starts afresh, from a new port. The connection before is left without a word, unless it was reset first. */

@@ -73,17 +73,6 @@ static bool has_grown_and_backed_up(void)
     return !disk.has_no_power && commits_backed_up() > 0 && sim_disk_describe(&disk).partition_size > GROWN_SIZE / 2;
 }
 
-static bool last_has_all_retained(void)
-{
-    const struct sim_client *last = &fleet.clients[fleet.client_count - 1];
-
-    for (const struct sim_client *publisher = fleet.clients; publisher < last; publisher++) {
-        if (!sim_client_has_retained_of(last, publisher))
-            return false;
-    }
-    return true;
-}
-
 static const char *run_phase(bool with_faults, bool (*is_done)(void), const char *otherwise)
 {
     if (with_faults)
@@ -122,7 +111,7 @@ static const char *audit(void)
     sim_disk_cut_power(&disk);
     fleet_add_client();
     fleet_run_to(instant_plus_s(world_now(&fleet.world), SIM_PING_INTERVAL_S + STORM_S));
-    return run_phase(false, last_has_all_retained, "a retained message was lost");
+    return run_phase(false, fleet_last_has_all_retained, "a retained message was lost");
 }
 
 static const char *run(bool with_faults)

@@ -2,9 +2,11 @@
 
 #include "tests/unit/support/test.h"
 
-#define START_OF_2030 INT64_C(1893456000)
-#define MAX_DELAY_US  20000
-#define MAX_STALL_MS  1500
+#define START_OF_2030     INT64_C(1893456000)
+#define MAX_DELAY_US      20000
+#define MAX_STALL_MS      1500
+#define LAST_WRITE_MS     500
+#define MAX_BOOT_ATTEMPTS 1000
 
 static struct world *world_of(struct nic *nic)
 {
@@ -54,15 +56,67 @@ static void wake_store(struct node_platform *platform)
     world->disk->runs_at = world_now(world);
 }
 
+static void note_ready(struct node_platform *platform)
+{
+    CONTAINER_OF(platform, struct world, platform)->is_ready = true;
+}
+
+int64_t world_date_us(const struct world *world)
+{
+    return START_OF_2030 * US_PER_S + (int64_t)world_now(world).us + world->date_offset_us;
+}
+
+static int64_t date_us(struct node_platform *platform, struct instant now __attribute__((unused)))
+{
+    return world_date_us(CONTAINER_OF(platform, struct world, platform));
+}
+
+static void step_date(struct node_platform *platform, int64_t step_us)
+{
+    CONTAINER_OF(platform, struct world, platform)->date_offset_us += step_us;
+}
+
+static void end(struct node_platform *platform, enum node_ending ending __attribute__((unused)), bool is_overdue)
+{
+    struct world *world = CONTAINER_OF(platform, struct world, platform);
+
+    world->ends_at = instant_earlier(world->ends_at, instant_plus_ms(world_now(world), LAST_WRITE_MS));
+    if (is_overdue || (node_finish(world->node) && instant_reached(world->ends_at, world_now(world))))
+        sim_disk_cut_power(world->disk);
+}
+
+static void (*write_to_fake)(struct log *log, enum log_level level, struct bytes line);
+
+static void write_to_both(struct log *log, enum log_level level, struct bytes line)
+{
+    struct world *world = CONTAINER_OF(log, struct world, host.log.log);
+
+    write_to_fake(log, level, line);
+    log_tail_add(&world->log_tail, world_date_us(world) / US_PER_S, level, line);
+}
+
+void world_equip(struct world *world)
+{
+    write_to_fake = world->host.log.log.write;
+    world->host.log.log.write = write_to_both;
+    world->platform.log_tail = &world->log_tail;
+    world->platform.date_us = date_us;
+    world->platform.step_date = step_date;
+    world->platform.built_unix_time_s = START_OF_2030;
+    world->platform.end = end;
+}
+
 static void configure(struct world *world)
 {
     static const struct bytes everything = {(const uint8_t *)"#", 1};
-    static const struct config_acl_rule rule = {.publish = {&everything, 1}, .subscribe = {&everything, 1}};
+    static const struct config_acl_rule rule = {
+        .who.text = {(const uint8_t *)"*", 1}, .publish = {&everything, 1}, .subscribe = {&everything, 1}};
     struct config *config = &world->config;
     const struct test_certificate *server;
 
     world->ca = TEST_ISSUE(world->pki, .usage = TEST_USAGE_CA, .name = "ca");
-    server = TEST_ISSUE(world->pki, .issuer = world->ca, .usage = TEST_USAGE_SERVER, .name = "server");
+    server = TEST_ISSUE(world->pki, .issuer = world->ca, .usage = TEST_USAGE_SERVER, .name = "server",
+                        .alternative_names = "DNS:" WORLD_SERVER_NAME);
 
     config_set_defaults(config);
     config->network.mode = NETWORK_STATIC;
@@ -81,27 +135,33 @@ static void configure(struct world *world)
 void world_set_clocks(const struct world *world, struct env *env)
 {
     env->now = world_now(world);
-    env->unix_time_s = START_OF_2030 + (int64_t)(world_now(world).us / US_PER_S);
+    env->unix_time_s = world_date_us(world) / US_PER_S;
 }
 
-static void boot(struct world *world)
+/* False if the power is cut meanwhile, or the node refuses to serve. */
+static bool try_to_boot(struct world *world)
 {
-    while (world->disk && !sim_disk_open(world->disk))
-        continue;
+    if (world->disk && !sim_disk_open(world->disk))
+        return false;
     for (unsigned i = 0; i < world->core_count; i++)
         world_set_clocks(world, &world->cores[i].env);
 
     world->node = node_create(&world->cores[0].env, &world->config, world->core_count, &world->platform);
-    require(world->node);
+    require(world->node || world->may_refuse_to_serve);
+    if (!world->node)
+        return false;
     if (world->disk)
         node_attach_store(world->node, world->disk->store);
     for (unsigned i = 0; i < world->core_count; i++) {
         struct world_core *core = &world->cores[i];
 
         core->core = node_core_create(world->node, i, &core->env, (struct node_link){.nic = &core->nic});
-        require(core->core);
+        require(core->core || world->may_refuse_to_serve);
+        if (!core->core)
+            return false;
         core->runs_at = world_now(world);
     }
+    return true;
 }
 
 static void switch_off(struct world *world)
@@ -109,9 +169,23 @@ static void switch_off(struct world *world)
     if (world->node)
         node_destroy(world->node);
     world->node = NULL;
+    world->is_ready = false;
+    world->ends_at = NEVER;
     if (world->disk)
         sim_disk_close(world->disk);
     assert_int_equal(world->host.heap.blocks, 0);
+}
+
+static void boot(struct world *world)
+{
+    unsigned attempts = 0;
+
+    world->is_booting = true;
+    do {
+        require(attempts++ < MAX_BOOT_ATTEMPTS);
+        switch_off(world);
+    } while (!try_to_boot(world));
+    world->is_booting = false;
 }
 
 void world_start(struct world *world, uint64_t seed, unsigned core_count, struct sim_disk *disk)
@@ -125,9 +199,11 @@ void world_start(struct world *world, uint64_t seed, unsigned core_count, struct
     link_queue_init(&world->to_clients, &world->dice, &world->faults.outward, 1 + world_pick(world, MAX_DELAY_US));
     world->pki = test_pki_create(seed, START_OF_2030);
     configure(world);
+    world->first_client = test_client_create(world->pki, &(struct test_client_options){.groups = "X25519"});
 
     world->platform.wake = wake;
     world->platform.wake_store = wake_store;
+    world->platform.ready = note_ready;
     world->core_count = core_count;
     for (struct world_core *core = world->cores; core < world->cores + core_count; core++) {
         core->world = world;
@@ -147,8 +223,6 @@ void world_start(struct world *world, uint64_t seed, unsigned core_count, struct
     world->disk = disk;
     if (disk)
         sim_disk_init(disk, world);
-    else
-        boot(world);
 }
 
 void world_stop(struct world *world)
@@ -156,6 +230,7 @@ void world_stop(struct world *world)
     switch_off(world);
     if (world->disk)
         sim_disk_clear(world->disk);
+    test_client_destroy(world->first_client);
     test_pki_destroy(world->pki);
     link_queue_clear(&world->to_node);
     link_queue_clear(&world->to_clients);
@@ -193,10 +268,8 @@ bool world_run_a_core(struct world *world)
 {
     unsigned first = world_pick(world, world->core_count);
 
-    if (!world->node || (world->disk && world->disk->has_no_power)) {
-        switch_off(world);
+    if (!world->node || (world->disk && world->disk->has_no_power))
         boot(world);
-    }
     if (world->disk && world_chance(world, 300) && run_store(world))
         return true;
     for (unsigned i = 0; i < world->core_count; i++) {

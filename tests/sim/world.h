@@ -8,9 +8,10 @@
 #include "node/node.h"
 #include "tests/sim/disk.h"
 #include "tests/sim/link.h"
-#include "tests/unit/tls/pki.h"
+#include "tests/unit/tls/client.h"
 
-#define WORLD_MAX_CORES 4
+#define WORLD_MAX_CORES   4
+#define WORLD_SERVER_NAME "broker.test"
 
 /* Chances are in thousandths. Zeroed, nothing goes wrong. */
 struct world_faults {
@@ -39,11 +40,19 @@ struct world {
     struct link_queue to_clients;
     struct wire_frame receiving;
 
+    bool may_refuse_to_serve; /* for lack of memory; it is then started again */
+    bool is_booting;
+    bool is_ready;
+    int64_t date_offset_us;
+    struct instant ends_at; /* of an orderly stop */
+    struct log_tail log_tail;
+
     struct sim_disk *disk;      /* or NULL */
     const char *broken_promise; /* the first that a client has seen, or NULL */
 
     struct test_pki *pki;
     const struct test_certificate *ca;
+    struct test_client *first_client; /* only lends its context */
     struct config config;
     struct node_platform platform;
     struct node *node;
@@ -51,13 +60,19 @@ struct world {
     struct world_core cores[WORLD_MAX_CORES];
 };
 
-/* A broker at 10.0.0.1 with TLS and anonymous plain MQTT, where everyone may use every topic. With a `disk`,
- * which this makes blank, the node boots when it is first run, and again after each power cut. */
+/* A broker at 10.0.0.1 with TLS and anonymous plain MQTT, where everyone may use every topic. It boots when it
+ * is first run, so `config` may be changed until then. With a `disk`, which this makes blank, it boots again after
+ * each power cut. */
 void world_start(struct world *world, uint64_t seed, unsigned core_count, struct sim_disk *disk);
+
+/* Adds what a platform may leave out: a date that can be set, the log's tail, and an orderly stop, after which a node
+ * with a disk boots again. */
+void world_equip(struct world *world);
 
 /* Fails the test if the node leaves memory behind. */
 void world_stop(struct world *world);
 
+int64_t world_date_us(const struct world *world);
 void world_set_clocks(const struct world *world, struct env *env);
 
 /* Gives one turn to the store or one of the cores that could run now. False if none could. */
