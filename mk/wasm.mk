@@ -33,4 +33,8 @@ build/web/keelmq.wasm: build/wasm/keelmq.wasm
 
 web: build/web/keelmq.wasm
 
-test-web: build/template.iso
+# By this, Node knows that the site's scripts are modules.
+build/package.json:
+	@mkdir -p $(@D) && echo '{"type": "module"}' >$@
+
+test-web: build/template.iso build/package.json
