@@ -6,7 +6,7 @@ FUZZ_COMMON := $(call objects,asan,$(filter-out %/guided.c %/test_fuzz.c,$(FUZZ_
 FUZZ_LIBRARIES := build/asan/libtest.a build/asan/libkeelmq.a
 FUZZ_LDFLAGS := -lcmocka -Wl,--wrap=superblock_checksum
 
-FUZZ_COVERED := $(call sources,image $(addprefix src/,admin base bridge broker config edge kit mqtt nats net store tls)) \
+FUZZ_COVERED := $(call sources,image $(addprefix src/,admin backbone base bridge broker config edge kit mqtt nats net store tls)) \
     $(filter kernel/firmware/% kernel/drivers/%,$(KERNEL_PORTABLE_SOURCES))
 
 FUZZ_SECONDS ?= 300

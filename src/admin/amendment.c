@@ -1,9 +1,12 @@
 #include "admin/amendment.h"
 
 #include "admin/command.h"
+#include "broker/relay.h"
 #include "broker/rights.h"
 #include "store/access.h"
 #include "tls/trust.h"
+
+#define SAVE_AGAIN_S 5
 
 static struct admin *admin_of(struct errand *errand)
 {
@@ -32,6 +35,7 @@ static void begin_list(struct admin *admin, struct request *request, const char 
         .fallback = own->fallback,
         .trial_ends = own->trial_ends,
         .is_unsaved = own->is_unsaved,
+        .save_again = own->save_again,
         .is_under_way = true,
         .request = request,
     };
@@ -73,10 +77,17 @@ static void succeed(struct admin *admin)
     log_line(admin->env->log, request ? LOG_INFO : LOG_WARNING, "access: %s", writer_string(&message));
     if (!request)
         return;
+    if (own->is_unshared) {
+        request_fail(request, "no_memory", "it is in force here, but NOT on the other nodes. Run the command again.");
+        return;
+    }
     json_bool(&request->out, "durable", has_disk && own->has_saved);
     json_unsigned(&request->out, "closed", closed);
     json_string(&request->out, "message", writer_string(&message));
-    request_finish(request);
+    if (own->revocation.kind)
+        request_finish_when_stored(request);
+    else
+        request_finish(request);
 }
 
 /* A core's spare is of the edition that is not in force: one that was refused, rolled back or replaced. */
@@ -111,7 +122,12 @@ static void saved(struct store_call *call, enum call_result result, struct bytes
 
     own->is_unsaved = result != CALL_OK;
     own->has_saved = !own->is_unsaved;
-    if (own->is_unsaved) {
+    if (own->is_unsaved && !own->request) {
+        end(admin);
+        own->save_again = instant_plus_s(admin->env->now, SAVE_AGAIN_S);
+        log_error(admin->env->log, "access: the backbone's revocations are in force, but NOT DURABLE. %.*s",
+                  BYTES_ARG(reply));
+    } else if (own->is_unsaved) {
         request_fail(end(admin), "store", "it is in force, but NOT DURABLE%s. Run the command again. %.*s",
                      own->fallback && own->confirms ? " and still on trial" : "", BYTES_ARG(reply));
     } else if (own->fallback && own->confirms) {
@@ -137,6 +153,18 @@ static void save(struct admin *admin)
         saved(call, CALL_NOT_NOW, BYTES_OF("There is too little memory."));
 }
 
+static void share(struct admin *admin)
+{
+    struct amendments *own = &admin->amendments;
+    uint8_t memory[REVOCATION_SIZE_MAX];
+    struct writer out = writer_of(memory, sizeof memory);
+
+    if (!own->revocation.kind)
+        return;
+    revocation_write(&out, &own->revocation);
+    own->is_unshared = !relay_queue_revocation(admin->broker, writer_bytes(&out));
+}
+
 static bool review(struct errand *errand, struct site *site)
 {
     struct admin *admin = admin_of(errand);
@@ -154,6 +182,7 @@ static void reviewed(struct errand *errand)
 
     if (own->outgoing->edition == current->edition) {
         free_outgoing(admin);
+        share(admin);
         save(admin);
     } else if (own->fallback == current) {
         own->fallback = NULL;
@@ -257,17 +286,11 @@ bool amendment_may_revoke(struct request *request, struct bytes name)
 
 struct draft amendment_draft(const struct request *request)
 {
-    return (struct draft){book_of(request->admin)->current->state, {.heap = request->admin->env->heap}};
+    return (struct draft){.state = book_of(request->admin)->current->state, .scratch.heap = request->admin->env->heap};
 }
 
-/* False, with the revision freed and the request failed, if it cannot be had or cannot be saved. */
-static bool fits(struct request *request, struct revision *revision)
+static void refuse_size(struct request *request, size_t size)
 {
-    size_t size = revision ? revision->encoded.size : 0;
-
-    if (revision && size <= STORE_ACCESS_CAPACITY)
-        return true;
-    revision_free(revision, request->admin->env);
     if (size == 0)
         request_fail(request, "no_memory", "nothing was changed: there is too little memory");
     else
@@ -275,54 +298,96 @@ static bool fits(struct request *request, struct revision *revision)
                      "nothing was changed: the access state would have %zu bytes, and there is room for %zu. Shorten "
                      "the allowlist, the revocations or the accounts, or put a large configuration into an image.",
                      size, STORE_ACCESS_CAPACITY);
-    return false;
 }
 
-static struct revision *revise(struct request *request, struct edition *edition, struct draft *draft)
+/* NULL, with the revision freed, if it cannot be had or cannot be saved. Its `size` is 0 in the first case. */
+static struct revision *if_it_fits(struct admin *admin, struct revision *revision, size_t *size)
 {
-    struct admin *admin = request->admin;
-    struct revision *revision =
-        draft->scratch.failed ? NULL : revision_create(book_of(admin), admin->env, edition, draft->state);
+    *size = revision ? revision->encoded.size : 0;
+    if (*size <= STORE_ACCESS_CAPACITY)
+        return revision;
+    revision_free(revision, admin->env);
+    return NULL;
+}
 
-    return fits(request, revision) ? revision : NULL;
+static struct revision *revise(struct admin *admin, struct edition *edition, struct draft *draft, size_t *size)
+{
+    return if_it_fits(
+        admin, draft->scratch.failed ? NULL : revision_create(book_of(admin), admin->env, edition, draft->state), size);
 }
 
 /* No core uses the fallback's policy. It keeps the accounts that have lapsed under the configuration on trial. */
-static bool revise_fallback(struct request *request, struct draft *draft)
+static bool revise_fallback(struct admin *admin, struct draft *draft, size_t *size)
 {
-    struct revision **fallback = &request->admin->amendments.fallback;
+    struct revision **fallback = &admin->amendments.fallback;
     struct revision *revised;
 
     if (!*fallback)
         return true;
     access_state_take_accounts(&draft->scratch, &draft->state, &(*fallback)->state);
     draft->state.move = (*fallback)->state.move;
-    revised = revise(request, (*fallback)->edition, draft);
+    revised = revise(admin, (*fallback)->edition, draft, size);
     if (!revised)
         return false;
-    revision_free(*fallback, request->admin->env);
+    revision_free(*fallback, admin->env);
     *fallback = revised;
     return true;
+}
+
+/* As `if_it_fits`. Frees the draft. */
+static struct revision *revise_all(struct admin *admin, struct draft *draft, size_t *size)
+{
+    struct revision *revision = revise(admin, book_of(admin)->current->edition, draft, size);
+    bool is_whole = revision && revise_fallback(admin, draft, size);
+
+    arena_clear(&draft->scratch);
+    if (is_whole)
+        return revision;
+    revision_free(revision, admin->env);
+    return NULL;
 }
 
 void amendment_enact(struct request *request, struct draft *draft, enum amendment_effect effect, const char *format,
                      ...)
 {
     struct admin *admin = request->admin;
-    struct env *env = admin->env;
-    struct revision *revision = revise(request, book_of(admin)->current->edition, draft);
-    bool is_whole = revision && revise_fallback(request, draft);
+    size_t size;
+    struct revision *revision = revise_all(admin, draft, &size);
     va_list arguments;
 
-    arena_clear(&draft->scratch);
-    if (!is_whole) {
-        revision_free(revision, env);
+    if (!revision) {
+        refuse_size(request, size);
         return;
     }
     va_start(arguments, format);
     begin_list(admin, request, format, arguments);
     va_end(arguments);
+    if (relay_is_open(admin->broker))
+        admin->amendments.revocation = draft->revocation;
     put_in_force(admin, revision, effect == AMENDMENT_RESTRICTS);
+}
+
+enum amendment_start amendment_adopt(struct admin *admin, struct draft *draft)
+{
+    size_t size;
+    struct revision *revision = revise_all(admin, draft, &size);
+
+    if (!revision)
+        return size == 0 ? AMENDMENT_NO_MEMORY : AMENDMENT_TOO_LARGE;
+    begin(admin, NULL, "The backbone has changed the revocations.");
+    put_in_force(admin, revision, true);
+    return AMENDMENT_BEGUN;
+}
+
+bool amendment_is_saved(struct admin *admin)
+{
+    if (!admin->amendments.is_unsaved)
+        return true;
+    if (instant_reached(admin->amendments.save_again, admin->env->now)) {
+        begin(admin, NULL, "The access state is saved.");
+        save(admin);
+    }
+    return false;
 }
 
 static bool prepare_spare(struct errand *errand, struct site *site)
@@ -355,9 +420,12 @@ static void spares_prepared(struct errand *errand)
 void amendment_start_trial(struct request *request, struct revision *revision, const char *message)
 {
     struct admin *admin = request->admin;
+    size_t size;
 
-    if (!fits(request, revision))
+    if (!if_it_fits(admin, revision, &size)) {
+        refuse_size(request, size);
         return;
+    }
     begin(admin, request, "%s", message);
     admin->amendments.incoming = revision;
     send_round(admin, prepare_spare, spares_prepared);

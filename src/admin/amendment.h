@@ -12,6 +12,7 @@
 #include "admin/rulebook.h"
 #include "base/json.h"
 #include "base/store_call.h"
+#include "config/revocation.h"
 #include "edge/review.h"
 
 struct admin;
@@ -20,11 +21,12 @@ struct request;
 struct amendments {
     struct revision *fallback; /* during a trial: what was in force before it */
     struct instant trial_ends;
-    bool is_unsaved; /* the disk has not taken the last one */
+    bool is_unsaved;           /* the disk has not taken the last one */
+    struct instant save_again; /* for a backbone, which has no operator to repeat a command */
 
     /* The one under way. */
     bool is_under_way;
-    struct request *request;   /* NULL for a rollback by the timer */
+    struct request *request;   /* NULL for a rollback by the timer, and for what a backbone brings */
     struct revision *incoming; /* until it is current */
     struct revision *outgoing; /* from then on, until no core uses it */
     bool reviews;
@@ -35,6 +37,8 @@ struct amendments {
     struct store_call call;
     bool has_saved;
     bool has_failed;
+    struct revocation revocation; /* for a backbone, unless it has no kind */
+    bool is_unshared;             /* there was no memory for that */
     char message[JSON_FORMAT_MAX];
 };
 
@@ -46,6 +50,7 @@ void amendments_clear(struct admin *admin);
 struct draft {
     struct access_state state;
     struct arena scratch;
+    struct revocation revocation; /* what has changed, if the other nodes of a backbone are to follow */
 };
 
 /* These two are false, and have failed the request, if it may not amend now. */
@@ -62,6 +67,16 @@ enum amendment_effect {
     AMENDMENT_GRANTS,
     AMENDMENT_RESTRICTS, /* so the clients are reviewed */
 };
+
+enum amendment_start {
+    AMENDMENT_BEGUN,
+    AMENDMENT_NO_MEMORY,
+    AMENDMENT_TOO_LARGE,
+};
+
+/* For a backbone, while none is under way. The first frees the draft. The second tries again if it is not. */
+enum amendment_start amendment_adopt(struct admin *admin, struct draft *draft);
+bool amendment_is_saved(struct admin *admin);
 
 /* Each of the rest ends the request, now or later. What is in its `out` becomes part of the result. */
 

@@ -88,6 +88,8 @@ static void count_broker(struct admin *admin, struct census *census)
 
     census->memory_capacity_bytes = heap->capacity;
     census->memory_used_bytes = heap->capacity - MIN(heap->available(heap), heap->capacity);
+    for (size_t at = 0; !census->has_backbone && at < sizeof census->backbone; at += sizeof(uint64_t))
+        store_le64((uint8_t *)&census->backbone + at, (uint64_t)FIGURE_ABSENT);
     count_disk(census, survey_store(admin->broker, &status) ? &status : NULL);
 }
 

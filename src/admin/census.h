@@ -15,6 +15,24 @@
 
 #define CENSUS_TEXT_SIZE 72
 
+struct census_backbone {
+    uint64_t is_connected;
+    uint64_t nodes;
+    uint64_t namesakes;
+    uint64_t group_members;
+    uint64_t queued;
+    uint64_t queued_bytes;
+    uint64_t unread;
+    uint64_t lag_us;
+    uint64_t sent;
+    uint64_t received;
+    uint64_t duplicates;
+    uint64_t dropped;
+    uint64_t missed;
+    uint64_t takeovers;
+    uint64_t failures;
+};
+
 struct census {
     char version[CENSUS_TEXT_SIZE];
     char fingerprint[CENSUS_TEXT_SIZE];
@@ -76,6 +94,9 @@ struct census {
         uint64_t dropped[BRIDGES_MAX];
         uint64_t failures[BRIDGES_MAX];
     } bridges;
+
+    bool has_backbone;
+    struct census_backbone backbone;
 };
 
 struct census_wait {

@@ -1,6 +1,8 @@
-/* `kick` and `sessions delete`. Neither touches the connection that asks, which is owed a result. */
+/* `kick` and `sessions delete`. Neither touches the connection that asks, which is owed a result, or the queue of a
+ * backbone that is running. */
 #include "admin/commands.h"
 #include "admin/search.h"
+#include "broker/acl.h"
 
 /* Each may publish a will. */
 #define EVICTIONS_PER_TURN 16
@@ -26,7 +28,7 @@ static struct session *find_victim(struct request *request, struct session_view 
 
     while ((session = search_next(&eviction->search, request->admin->broker, session))) {
         *view = survey_session(session);
-        if (!is_caller(request, view))
+        if (!is_caller(request, view) && !(view->is_online && identity_is_relay(&view->identity)))
             break;
     }
     return session;

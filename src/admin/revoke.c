@@ -16,8 +16,15 @@ struct finding {
 static void put_once(struct request *request, struct draft *draft, struct access_entry entry)
 {
     entry.unix_time_s = MAX(request->admin->env->unix_time_s, 0);
+    draft->revocation = revocation_of(&entry, false);
     if (!access_state_find(&draft->state, entry.kind, entry.digest))
         access_state_put(&draft->scratch, &draft->state, &entry);
+}
+
+static void lift(struct draft *draft, struct access_entry entry)
+{
+    draft->revocation = revocation_of(&entry, true);
+    access_state_remove(&draft->scratch, &draft->state, entry.kind, entry.digest);
 }
 
 static void run_revoke(struct request *request)
@@ -53,7 +60,8 @@ static void run_unrevoke(struct request *request)
 
     if (!name_parse(request, request->words.items[0], &name) || !amendment_may_begin(request))
         return;
-    access_state_remove(&draft.scratch, &draft.state, ACCESS_REVOKED_NAME, name.digest);
+    lift(&draft,
+         (struct access_entry){ACCESS_REVOKED_NAME, name.digest, .realm = name.realm, .name = name_bytes(&name)});
     amendment_enact(request, &draft, AMENDMENT_GRANTS, "The name %s%.*s %s revoked.%s", NAME_ARG(&name),
                     digests_have(policy->revoked_names, name.digest) ? "is no longer" : "was not",
                     digests_have(policy->holders, name.digest) ? " A certificate with that name still is." : "");
@@ -116,7 +124,8 @@ static void unrevoke_certificate(struct errand *errand)
     if (!subject)
         return;
     was_revoked = access_state_find(&draft.state, ACCESS_REVOKED_CERTIFICATE, subject->digest) != NULL;
-    access_state_remove(&draft.scratch, &draft.state, ACCESS_REVOKED_CERTIFICATE, subject->digest);
+    lift(&draft, (struct access_entry){ACCESS_REVOKED_CERTIFICATE, subject->digest,
+                                       .name = BYTES(subject->name, subject->name_size)});
     amendment_enact(request, &draft, AMENDMENT_GRANTS, "That certificate of %.*s %s revoked, unless by a CRL.",
                     BYTES_ARG(BYTES(subject->name, subject->name_size)), was_revoked ? "is no longer" : "was not");
 }

@@ -6,6 +6,7 @@
  *     request     a request's life, and its result
  *     commands    the table; each family of commands has a file
  *
+ *     adoption    revocations from a backbone
  *     census      the counters of all cores; figures names them for sys, status and the exporters
  *     console     the log, and results as text
  */
@@ -40,6 +41,7 @@ struct admin {
     struct command_lock lock;
     struct audit_office audit;
     struct amendments amendments;
+    struct registrar registrar;
     struct boot_trial boot_trial;
     struct census_office census;
     struct metrics metrics;

@@ -232,6 +232,7 @@ static struct acl_verdict check_bridge(const struct query *query)
                    config_any_filter(bridge->local_prefix, query->action == ACL_PUBLISH ? bridge->in : bridge->out,
                                      mqtt_filter_covers, query->topic);
 
+    allowed |= identity_is_relay(&query->client->identity); /* Only the router fills its queue. */
     return (struct acl_verdict){.allowed = allowed, .cause = allowed ? ACL_DEFAULT_RULE : ACL_NO_RULE};
 }
 

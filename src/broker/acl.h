@@ -7,6 +7,14 @@
 
 #include "config/config.h"
 
+/* The session that holds a backbone's queue (relay.h). No bridge can have this name. */
+#define RELAY_NAME BYTES_OF("$backbone")
+
+static inline bool identity_is_relay(const struct identity *identity)
+{
+    return identity->realm == REALM_BRIDGE && bytes_equal(identity->name, RELAY_NAME);
+}
+
 enum acl_action {
     ACL_PUBLISH,   /* to a topic name; a will too */
     ACL_SUBSCRIBE, /* to a filter, without any "$share/GROUP/" */

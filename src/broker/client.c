@@ -13,7 +13,8 @@ bool client_open(struct broker *broker, unsigned edge, const struct note *note)
     const struct note_open *open = (const struct note_open *)note->body;
     struct bytes name = bytes_after(note_body(note), offsetof(struct note_open, name));
     struct arrival *arrival = heap_alloc(broker->heap, sizeof *arrival + name.size);
-    struct client *client = arrival ? heap_alloc(broker->heap, sizeof *client) : NULL;
+    size_t size = sizeof(struct client) + (broker->relay ? sizeof(int64_t) : 0);
+    struct client *client = arrival ? heap_alloc(broker->heap, size) : NULL;
 
     ASSERT(name.size <= IDENTITY_NAME_MAX);
     if (!client || !roster_put(&broker->edges[edge].roster, broker->heap, note->slot, client)) {

@@ -58,6 +58,7 @@ struct client {
     bool may_set_expiry : 1;
     bool ended : 1;
     bool listed : 1; /* it has its slot: the edge has not been told of the end */
+    int64_t stamp[]; /* one with a backbone: when it connected (relay.h) */
 };
 
 _Static_assert(MAX_CORES < 1 << 7, "the numbers of the cores' edges and of the bridges' fit their field");

@@ -4,6 +4,7 @@
 #include "broker/ledger.h"
 #include "broker/output.h"
 #include "broker/packets.h"
+#include "broker/relay_hooks.h"
 #include "broker/report.h"
 #include "broker/storage.h"
 #include "config/policy.h"
@@ -264,6 +265,8 @@ static bool admit(struct broker *broker, struct client *client, const struct req
     client->session = session;
     client->accepted = true;
     desk_note_arrival(broker, client, &arrival->peer);
+    if (broker->relay)
+        relay_note_arrival(broker, client, request->connect.client_id.size == 0);
 
     if (broker->journal)
         devices_note_seen(broker, session);

@@ -1,6 +1,7 @@
 #include "broker/group.h"
 
 #include "broker/ledger.h"
+#include "broker/relay_hooks.h"
 
 /* Where the bulk that a group holds ends: within `change`, or at the end of the list if that is NULL. */
 struct bulk_end {
@@ -172,6 +173,8 @@ static void write_state(struct group *group)
     LIST_FOR_EACH (link, &journal->changes)
         write_change(group, change_of(link));
     ledgers_write_ended(group);
+    if (group->broker->relay)
+        relay_write_counters(group);
     if (journal->has_pins)
         group_delete(group, (struct row_range){.table = TABLE_PINS});
 }
@@ -181,6 +184,8 @@ static void settle_state(struct broker *broker)
     struct journal *journal = broker->journal;
 
     ledgers_settle(broker);
+    if (broker->relay)
+        relay_settle_counters(broker);
     LIST_FOR_EACH_SAFE (link, &journal->changes)
         change_free(broker, change_of(link));
     LIST_FOR_EACH_SAFE (link, &journal->pinned) {

@@ -164,7 +164,7 @@ static void stop_waiting(struct outbox *outbox, struct delivery *delivery)
 
 void outbox_append(struct broker *broker, struct session *session, struct delivery *delivery)
 {
-    struct list *list = delivery->has_entry ? pager_tail(session) : &session->outbox->waiting;
+    struct list *list = delivery->has_entry ? pager_tail(broker, session) : &session->outbox->waiting;
 
     start_waiting(session->outbox, &list->ends, delivery);
     if (delivery->has_entry)

@@ -33,6 +33,7 @@ struct delivery {
     bool has_entry : 1;  /* in front of it; see ledger.h */
     bool is_unsent : 1;  /* although it has its packet identifier */
     bool was_loaded : 1; /* from a row, which does not say its group */
+    bool is_taken : 1;   /* see relay.h */
     uint32_t ids[];      /* subscription identifiers */
 };
 

@@ -38,12 +38,15 @@ void pager_close(struct broker *broker, struct session *session)
     backlog->fetch = NULL;
 }
 
-struct list *pager_tail(struct session *session)
+struct list *pager_tail(struct broker *broker, struct session *session)
 {
     struct backlog *backlog = backlog_of(session);
     const struct activity *activity = session->client ? session->client->activity : NULL;
     bool keeps_up = session_is_online(session) && !(activity && activity->pace.subscriber.lagging);
 
+    /* Nobody waits for another broker, so nothing else would bound what it has in memory. */
+    if (UNLIKELY(session->realm == REALM_BRIDGE) && pace_buffer_is_full(broker, session))
+        keeps_up = false;
     return keeps_up && backlog_is_empty(backlog) ? &session->outbox->waiting : &backlog->behind;
 }
 

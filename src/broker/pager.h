@@ -45,7 +45,7 @@ void pager_open(struct session *session);
 void pager_close(struct broker *broker, struct session *session);
 
 /* The list that a new delivery is appended to. */
-struct list *pager_tail(struct session *session);
+struct list *pager_tail(struct broker *broker, struct session *session);
 
 /* For a session that has a connection or a bequest, and nothing to send: brings the next messages to the front, or
  * asks for them and has the client or the bequest woken. */

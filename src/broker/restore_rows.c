@@ -4,6 +4,7 @@
 #include "broker/devices.h"
 #include "broker/fetch.h"
 #include "broker/pager.h"
+#include "broker/relay_hooks.h"
 #include "broker/report.h"
 #include "config/policy.h"
 
@@ -101,7 +102,7 @@ static bool take_counter(const struct loading *loading)
     struct value value = loading->values[COUNTER_VALUE];
 
     if (!bytes_equal(loading->values[COUNTER_NAME].bytes, BYTES_OF(COUNTER_NEXT_ID)))
-        return true;
+        return relay_restore_counter(loading->broker, loading->values[COUNTER_NAME].bytes, value.number);
     if (!value_is_within(value, 1, JOURNAL_ID_MAX))
         return skip(loading, NONSENSE);
     journal->next_id = value.number;

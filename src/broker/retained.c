@@ -290,6 +290,13 @@ bool retained_put(struct retained *store, struct message *message, const struct 
     return true;
 }
 
+const struct identity *retained_owner(struct retained *store, struct bytes topic)
+{
+    const struct topic_node *node = find_topic(store, topic);
+
+    return node && node->message ? &node->owner->identity : NULL;
+}
+
 static void delete_node(struct retained *store, struct topic_node *node)
 {
     clear_node(store, node);

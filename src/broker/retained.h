@@ -34,6 +34,9 @@ enum retained_room retained_check_room(struct retained *store, struct bytes topi
 /* Takes a reference, and replaces what the topic had. False, with nothing changed, without memory. */
 MUST_USE bool retained_put(struct retained *store, struct message *message, const struct identity *identity);
 
+/* Who left the topic's message. NULL if it has none. */
+const struct identity *retained_owner(struct retained *store, struct bytes topic);
+
 void retained_delete(struct retained *store, struct bytes topic);
 
 /* Deletes one message that has expired, and returns a reference to it. NULL if there is none. */

@@ -3,6 +3,7 @@
 #include "broker/deposit.h"
 #include "broker/ledger.h"
 #include "broker/output.h"
+#include "broker/relay_hooks.h"
 #include "broker/report.h"
 #include "broker/storage.h"
 #include "broker/targets.h"
@@ -76,7 +77,8 @@ static enum fate fate_in_queue(struct routing *routing, const struct target *tar
         return FATE_DISCONNECT;
     if (may_refuse && !full)
         routing->refusal = REFUSED_PUBLISH_MEMORY;
-    else if (may_refuse && session_limits(routing->broker, session)->queue_full == QUEUE_FULL_REFUSE)
+    else if (may_refuse && !(routing->options & ROUTE_IMPORTED) &&
+             session_limits(routing->broker, session)->queue_full == QUEUE_FULL_REFUSE)
         routing->refusal = REFUSED_PUBLISH_QUEUE_FULL;
     return full ? FATE_DROP_QUEUE_FULL : FATE_DROP_MEMORY;
 }
@@ -104,9 +106,14 @@ static enum fate decide_fate(struct routing *routing, const struct target *targe
     }
 }
 
+static bool is_first_routing(const struct routing *routing)
+{
+    return routing->only_group == 0 && !(routing->options & ROUTE_IMPORTED);
+}
+
 static bool changes_retained(const struct routing *routing)
 {
-    return routing->publication->retain && routing->only_group == 0;
+    return routing->publication->retain && is_first_routing(routing);
 }
 
 static void decide_retaining(struct routing *routing)
@@ -146,7 +153,7 @@ static void decide_storing(struct routing *routing)
     deposit->retains = routing->retains;
     deposit->clears_retained = changes_retained(routing) && !routing->retains;
     deposit->is_logged =
-        routing->only_group == 0 && deposit_is_telemetry(broker, routing->sender, publication->content.topic);
+        is_first_routing(routing) && deposit_is_telemetry(broker, routing->sender, publication->content.topic);
 
     /* What is not acknowledged goes on without the store if that has failed, and a will may use its reserve. */
     obstacle = deposit_obstacle(broker, deposit, publication);
@@ -168,7 +175,8 @@ static void decide(struct routing *routing)
     {
         if (!target->session)
             continue;
-        target->qos = MIN(target->qos, publication->qos); /* MQTT-3.8.4-8 */
+        if (!target->keeps_qos)
+            target->qos = MIN(target->qos, publication->qos); /* MQTT-3.8.4-8 */
         target->state = pace_state_of(routing->broker, target->session);
         target->fate = decide_fate(routing, target);
     }
@@ -208,7 +216,7 @@ static bool prepare(struct routing *routing)
     struct broker *broker = routing->broker;
     struct identity identity;
 
-    if (routing->publication->qos > 0) {
+    if (routing->publication->qos > 0 || routing->publication->retain) {
         FOR_EACH_TARGET(target, broker)
         {
             if (target->fate == FATE_DELIVER && target->qos > 0 && !make_delivery(routing, target))
@@ -320,6 +328,8 @@ static void commit(const struct routing *routing)
         retained_delete(broker->retained, publication->content.topic);
     if (routing->not_retained != REFUSAL_COUNT)
         report_refusal(broker, routing->sender, routing->not_retained, publication->content.topic);
+    if (changes_retained(routing) && broker->relay)
+        relay_note_retaining(broker, publication, routing->retains);
 
     /* All is queued before any is sent, since sending may free an outbox that was opened for two targets. */
     FOR_EACH_TARGET(target, broker)
@@ -359,7 +369,8 @@ static struct route_result route_to(struct broker *broker, struct publication *p
         .not_retained = REFUSAL_COUNT,
     };
 
-    if (!targets_find(broker->targets, broker, publication->content.topic, sender, only_group))
+    if (!targets_find(broker->targets, broker, publication->content.topic, sender, only_group) ||
+        (UNLIKELY(broker->relay) && only_group == 0 && !relay_adjust_targets(broker, publication)))
         return (struct route_result){.outcome = ROUTE_RETRY};
     decide(&routing);
 

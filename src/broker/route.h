@@ -15,6 +15,7 @@ enum route_options {
     ROUTE_MAY_REFUSE = 1 << 1,   /* it expects an acknowledgement */
     ROUTE_HEARS_REASON = 1 << 2, /* and that can say no, so refusing does not end its connection */
     ROUTE_MAY_DEFER = 1 << 3,    /* there is none, and the message is safe where it is */
+    ROUTE_IMPORTED = 1 << 4,     /* another node has retained, logged and acknowledged it */
 };
 
 struct route_result {

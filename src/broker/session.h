@@ -65,9 +65,13 @@ static inline struct acl_client session_who(const struct session *session)
 static inline const struct config_role_limits *identity_limits(const struct config *config,
                                                                const struct identity *identity)
 {
-    const struct config_bridge *bridge =
-        UNLIKELY(identity->realm == REALM_BRIDGE) ? config_find_bridge(config, identity->name) : NULL;
+    const struct config_bridge *bridge;
 
+    if (LIKELY(identity->realm != REALM_BRIDGE))
+        return &config->limits.role[identity->role];
+    if (identity_is_relay(identity))
+        return &config->backbone.limits;
+    bridge = config_find_bridge(config, identity->name);
     return bridge ? &bridge->limits : &config->limits.role[identity->role];
 }
 

@@ -8,7 +8,8 @@
  *     output    bytes to the edge, within the window
  *
  * `client` is a connection, `session` is what can outlast it, and `pace` says who waits for whom.
- * With a disk there is a `journal` too, whose header names the files that go with it.
+ * With a disk there is a `journal` too, whose header names the files that go with it. So does that of the `relay`,
+ * which is there with a backbone.
  */
 #pragma once
 
@@ -72,6 +73,7 @@ struct broker {
     struct retained *retained;
     struct targets *targets; /* of the message that is being routed */
     struct journal *journal; /* NULL without a disk */
+    struct relay *relay;     /* NULL without a backbone */
     struct desk *desk;       /* may be NULL */
     struct desk_seat desk_seats[DESK_SEATS];
 

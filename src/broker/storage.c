@@ -163,7 +163,7 @@ void broker_finish(struct broker *broker)
 
 void storage_review_client(struct broker *broker, struct client *client)
 {
-    if (!broker->journal->has_failed || !client->accepted)
+    if (!broker->journal->has_failed || !client->accepted || !client->listed)
         return;
     if (session_is_stored(client->session) || client_has_receipts(client))
         client_close(broker, client, MQTT_IMPLEMENTATION_ERROR, report_refusal_text(REFUSED_STORE_FAILED));

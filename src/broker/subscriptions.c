@@ -54,6 +54,9 @@ struct frame {
 struct subscriptions {
     struct table nodes;
     struct hash_key key;
+    struct table groups; /* by their serials */
+    struct list group_list;
+    uint64_t group_changes;
     uint32_t last_group_serial;
     struct frame *frames; /* one for each level, so that a deep topic needs no deep stack */
     struct branch root;
@@ -87,6 +90,16 @@ static uint32_t hash_node(const struct table *table, const struct table_link *li
     return hash_run(CONTAINER_OF(table, struct subscriptions, nodes), node->parent, BYTES(node->text, node->size));
 }
 
+static struct share_group *group_at(const struct table_link *link)
+{
+    return CONTAINER_OF(link, struct share_group, stand_in.in_set);
+}
+
+static uint32_t hash_group(const struct table *table __attribute__((unused)), const struct table_link *link)
+{
+    return group_at(link)->serial;
+}
+
 struct subscriptions *subscriptions_create(struct heap *heap, const struct hash_key *key, uint32_t max_levels)
 {
     struct subscriptions *index = HEAP_NEW(heap, struct subscriptions);
@@ -95,6 +108,8 @@ struct subscriptions *subscriptions_create(struct heap *heap, const struct hash_
         return NULL;
     table_init(&index->nodes, heap, hash_node);
     index->nodes.load = TABLE_FAST;
+    table_init(&index->groups, heap, hash_group);
+    list_init(&index->group_list);
     index->key = *key;
     index->frames = heap_alloc(heap, (max_levels + 1) * sizeof *index->frames);
     if (index->frames)
@@ -170,6 +185,9 @@ static void adopt(struct subscriptions *index, struct filter_node *parent, struc
     if (run->ending == ENDS_GROUP_NAME) {
         index->last_group_serial = index->last_group_serial % UINT32_MAX + 1;
         group_of(node)->serial = index->last_group_serial;
+        group_of(node)->stand_in.node = node;
+        table_insert(&index->groups, &group_of(node)->stand_in.in_set, index->last_group_serial);
+        list_append(&index->group_list, &group_of(node)->listed);
         list_init(&group_of(node)->members);
         list_init(&group_of(node)->absent);
         list_append(&parent->subscriptions, &group_of(node)->stand_in.in_node);
@@ -217,6 +235,8 @@ static void prune(struct subscriptions *index, struct filter_node *node)
 
         if (node->ending == ENDS_GROUP_NAME) {
             link_remove(&group_of(node)->stand_in.in_node);
+            link_remove(&group_of(node)->listed);
+            table_remove(&index->groups, &group_of(node)->stand_in.in_set, group_of(node)->serial);
         } else if (--branch_of(parent)->children == 0) {
             branch_of(parent)->wildcard_lengths = 0;
             branch_of(parent)->final_lengths = 0;
@@ -356,6 +376,39 @@ struct bytes subscriptions_group_name(const struct subscription *subscription)
     return node->ending == ENDS_GROUP_NAME ? BYTES(node->text, node->size) : NO_BYTES;
 }
 
+struct share_group *subscriptions_find_group(struct subscriptions *index, uint32_t serial)
+{
+    struct table_link *link = table_chain(&index->groups, serial);
+
+    while (group_at(link)->serial != serial)
+        link = link->next;
+    return group_at(link);
+}
+
+struct share_group *subscriptions_next_group(struct subscriptions *index, const struct share_group *after)
+{
+    struct link *link = list_next(&index->group_list, after ? &after->listed : &index->group_list.ends);
+
+    return link ? CONTAINER_OF(link, struct share_group, listed) : NULL;
+}
+
+uint64_t subscriptions_group_changes(const struct subscriptions *index)
+{
+    return index->group_changes;
+}
+
+uint64_t subscriptions_digest(struct share_group *group)
+{
+    if (group->digest != 0)
+        return group->digest;
+    for (const struct filter_node *node = group->stand_in.node; node->parent; node = node->parent) {
+        struct hash_key key = {{group->digest, (uint64_t)node->ending << 1 | node->has_levels}};
+
+        group->digest = hash_bytes_strong(&key, BYTES(node->text, node->size));
+    }
+    return group->digest;
+}
+
 /* From the last run back to the first. Each level is written with a separator behind it. */
 struct bytes subscriptions_spell(const struct subscription *subscription, uint8_t *room, size_t size)
 {
@@ -391,12 +444,14 @@ struct subscription *subscriptions_add(struct subscriptions *index, struct subsc
     subscription->node = node;
     subscription->session = session;
     list_append(filter->group.size > 0 ? &group_of(node)->members : &node->subscriptions, &subscription->in_node);
+    index->group_changes += filter->group.size > 0;
     put_in_set(set, index->nodes.heap, subscription);
     return subscription;
 }
 
 void subscriptions_remove(struct subscriptions *index, struct subscription_set *set, struct subscription *subscription)
 {
+    index->group_changes += subscription->node->ending == ENDS_GROUP_NAME;
     take_from_set(set, subscription);
     link_remove(&subscription->in_node);
     prune(index, subscription->node);

@@ -41,7 +41,9 @@ struct share_group {
     struct list members;
     struct list absent;
     uint64_t absent_as_of;
-    uint32_t serial; /* names it to those who may outlive it; never 0 */
+    struct link listed; /* among all groups; its stand-in's `in_set` indexes it by its serial */
+    uint64_t digest;    /* 0 until it is asked for */
+    uint32_t serial;    /* names it to those who may outlive it; never 0 */
 };
 
 struct subscriptions;
@@ -70,6 +72,18 @@ struct subscription *subscriptions_next(const struct subscription_set *set, cons
 /* NULL, or empty, unless it is shared. */
 struct share_group *subscriptions_group(const struct subscription *subscription);
 struct bytes subscriptions_group_name(const struct subscription *subscription);
+
+/* There is a group with that serial. */
+struct share_group *subscriptions_find_group(struct subscriptions *index, uint32_t serial);
+
+/* Goes through all groups, as `subscriptions_next` does through a set. */
+struct share_group *subscriptions_next_group(struct subscriptions *index, const struct share_group *after);
+
+/* How often a group has gained or lost a member. */
+uint64_t subscriptions_group_changes(const struct subscriptions *index);
+
+/* Of its name and its filter, and the same in any index. */
+uint64_t subscriptions_digest(struct share_group *group);
 
 /* Its filter, without any "$share/GROUP/", somewhere in `room`. No bytes if it does not fit. */
 struct bytes subscriptions_spell(const struct subscription *subscription, uint8_t *room, size_t size);

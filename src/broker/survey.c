@@ -3,6 +3,7 @@
 #include "broker/client.h"
 #include "broker/deposit.h"
 #include "broker/ledger.h"
+#include "broker/relay_hooks.h"
 
 const struct config *survey_config(const struct broker *broker)
 {
@@ -134,6 +135,10 @@ bool survey_delete_retained(struct broker *broker, struct bytes topic)
 
     if (!deposit_prepare(broker, &deposit, &(struct publication){.content.topic = topic}, NULL))
         return false;
+    if (broker->relay && relay_shares(broker, topic) && !relay_queue_deletion(broker, topic)) {
+        deposit_undo(broker, &deposit);
+        return false;
+    }
     deposit_commit(broker, &deposit);
     retained_delete(broker->retained, topic);
     return true;

@@ -43,13 +43,17 @@ static bool grow(struct targets *targets, struct heap *heap)
     return true;
 }
 
+bool targets_add(struct targets *targets, struct heap *heap, struct target target)
+{
+    if (targets->count == targets->capacity && !grow(targets, heap))
+        return false;
+    targets->items[targets->count++] = target;
+    return true;
+}
+
 static void add(struct search *search, struct target target)
 {
-    struct targets *targets = search->targets;
-
-    if (targets->count < targets->capacity || grow(targets, search->broker->heap))
-        targets->items[targets->count++] = target;
-    else
+    if (!targets_add(search->targets, search->broker->heap, target))
         search->failed = true;
 }
 

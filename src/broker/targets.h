@@ -11,7 +11,8 @@ struct target {
     uint32_t more_ids; /* the index of one that carries another, or 0 */
     uint32_t group;    /* the serial of the share group that picked it, or 0 */
     uint8_t qos;       /* the highest of its subscriptions */
-    bool retain_as_published;
+    bool retain_as_published : 1;
+    bool keeps_qos : 1; /* even above the message's; see relay_route.c */
 
     /* The router's. */
     uint8_t fate;
@@ -32,6 +33,9 @@ void targets_init(struct targets *targets);
 
 /* Frees what it has allocated. It can be used again. */
 void targets_trim(struct targets *targets, struct heap *heap);
+
+/* False without memory. The others may move. */
+MUST_USE bool targets_add(struct targets *targets, struct heap *heap, struct target target);
 
 /* Replaces the last result. Unless `only_group` is 0, it looks at nothing but that share group. False without memory.
  */

@@ -1,4 +1,7 @@
+#include "admin/adoption.h"
+#include "backbone/line.h"
 #include "broker/survey.h"
+#include "config/backbone.h"
 #include "node/internal.h"
 
 static size_t name_servers(void *context, const struct address **servers)
@@ -16,9 +19,10 @@ static size_t name_servers(void *context, const struct address **servers)
 
 bool links_prepare(struct node_core *core)
 {
+    const struct config *config = core->node->config;
     struct uplinks_options options = {core->tls, core->handler, name_servers, core};
 
-    if (core->index != NETWORK_CORE || core->node->config->bridge.count == 0)
+    if (core->index != NETWORK_CORE || (config->bridge.count == 0 && !config_has_backbone(config)))
         return true;
     core->links.uplinks = uplinks_create(core->env, &options);
     if (core->links.uplinks)
@@ -28,14 +32,34 @@ bool links_prepare(struct node_core *core)
 
 bool links_start(struct node_core *core, struct writer *reason)
 {
+    const struct config *config = core->node->config;
+    struct channel *to_broker = &core->routes[ROUTE_FROM_LINKS].channel;
     struct links *links = &core->links;
 
     if (!links->uplinks)
         return true;
     uplinks_set_transport(links->uplinks, core->transport, core->node->upkeep.datagrams);
-    links->bridges =
-        bridges_create(core->env, core->node->config, links->uplinks, &core->routes[ROUTE_FROM_LINKS].channel, reason);
-    return links->bridges != NULL;
+    if (config->bridge.count > 0) {
+        links->bridges = bridges_create(core->env, config, links->uplinks, to_broker, reason);
+        if (!links->bridges)
+            return false;
+    }
+    if (!config_has_backbone(config))
+        return true;
+    links->carrier = carrier_create(core->env, &config->backbone, links->uplinks, to_broker, reason);
+    return links->carrier != NULL;
+}
+
+bool links_join_broker(struct node_core *core)
+{
+    struct node *node = core->node;
+
+    if (!config_has_backbone(node->config))
+        return true;
+    core->links.backbone =
+        backbone_create(core->env, &node->config->backbone, core->broker, admin_registrar(core->admin),
+                        &node->cores[NETWORK_CORE].routes[ROUTE_TO_LINKS].channel);
+    return core->links.backbone != NULL;
 }
 
 void links_destroy(struct node_core *core)
@@ -44,6 +68,10 @@ void links_destroy(struct node_core *core)
         uplinks_destroy(core->links.uplinks);
     if (core->links.bridges)
         bridges_destroy(core->links.bridges);
+    if (core->links.carrier)
+        carrier_destroy(core->links.carrier);
+    if (core->links.backbone)
+        backbone_destroy(core->links.backbone);
 }
 
 static bool may_dial(const struct node_core *core)
@@ -51,27 +79,51 @@ static bool may_dial(const struct node_core *core)
     return core->is_serving && !core->stop.has_begun;
 }
 
+void links_take_note(struct node_core *core, const struct note *note)
+{
+    if (note->slot == LINE_SLOT)
+        carrier_take_note(core->links.carrier, note);
+    else
+        bridges_take_note(core->links.bridges, note);
+}
+
 void links_run(struct node_core *core)
 {
+    struct links *links = &core->links;
+
     if (core->stop.has_begun) {
-        bridges_stop(core->links.bridges);
-        uplinks_stop(core->links.uplinks);
+        if (links->bridges)
+            bridges_stop(links->bridges);
+        uplinks_stop(links->uplinks);
     }
-    bridges_run(core->links.bridges);
-    if (may_dial(core))
-        uplinks_run(core->links.uplinks);
+    if (links->bridges)
+        bridges_run(links->bridges);
+    if (!may_dial(core))
+        return;
+    if (links->carrier)
+        carrier_run(links->carrier);
+    uplinks_run(links->uplinks);
 }
 
 void links_flush(struct node_core *core)
 {
-    bridges_flush(core->links.bridges);
+    if (core->links.bridges)
+        bridges_flush(core->links.bridges);
+    if (core->links.carrier && may_dial(core))
+        carrier_flush(core->links.carrier);
     uplinks_flush(core->links.uplinks);
 }
 
 struct instant links_deadline(const struct node_core *core)
 {
-    return instant_earlier(bridges_deadline(core->links.bridges),
-                           may_dial(core) ? uplinks_deadline(core->links.uplinks) : NEVER);
+    const struct links *links = &core->links;
+    struct instant deadline = links->bridges ? bridges_deadline(links->bridges) : NEVER;
+
+    if (!may_dial(core))
+        return deadline;
+    if (links->carrier)
+        deadline = instant_earlier(deadline, carrier_deadline(links->carrier));
+    return instant_earlier(deadline, uplinks_deadline(links->uplinks));
 }
 
 static void count_link(const struct node_core *core, size_t index, struct census *census)
@@ -98,8 +150,36 @@ static void count_queue(const struct node_core *core, size_t index, struct censu
         census->bridges.lag_us[index] = 0;
 }
 
+static void count_backbone(const struct backbone *backbone, struct census *census)
+{
+    struct backbone_status status = backbone_status(backbone);
+
+    census->backbone = (struct census_backbone){
+        .is_connected = status.is_connected,
+        .nodes = status.nodes,
+        .namesakes = status.namesakes,
+        .group_members = status.group_members,
+        .queued = status.queued,
+        .queued_bytes = status.queued_bytes,
+        .unread = status.unread,
+        .lag_us = status.lag_us,
+        .sent = status.counts.sent,
+        .received = status.counts.received,
+        .duplicates = status.counts.duplicates,
+        .dropped = status.counts.dropped,
+        .missed = status.counts.missed,
+        .takeovers = status.counts.takeovers,
+        .failures = census->backbone.failures,
+    };
+}
+
 void links_count(const struct node_core *core, struct census *census)
 {
+    census->has_backbone = config_has_backbone(core->node->config);
+    if (core->links.carrier)
+        census->backbone.failures = carrier_failures(core->links.carrier);
+    if (core->links.backbone)
+        count_backbone(core->links.backbone, census);
     for (size_t i = 0; i < core->node->config->bridge.count; i++) {
         if (core->links.bridges)
             count_link(core, i, census);

@@ -1,13 +1,18 @@
-/* The connections that a node opens itself. All but the census is for the network's core. */
+/* The connections that a node opens itself. They are on the network's core, and a backbone's logic is on the broker's.
+ */
 #pragma once
 
 #include "admin/census.h"
+#include "backbone/backbone.h"
+#include "backbone/carrier.h"
 #include "bridge/bridge.h"
 
-/* Both are NULL unless the configuration has a bridge. */
+/* Each is NULL on another core, and unless the configuration needs it. */
 struct links {
     struct uplinks *uplinks;
     struct bridges *bridges;
+    struct carrier *carrier;
+    struct backbone *backbone;
 };
 
 struct node_core;
@@ -18,10 +23,14 @@ MUST_USE bool links_prepare(struct node_core *core);
 /* After `upkeep_start`. */
 MUST_USE bool links_start(struct node_core *core, struct writer *reason);
 
-/* Before the core's transport and TLS. */
+/* Once the core has its broker and its admin. False without memory. */
+MUST_USE bool links_join_broker(struct node_core *core);
+
+/* Before the core's broker, transport and TLS. */
 void links_destroy(struct node_core *core);
 
-/* The rest needs `bridges`. */
+/* These need `uplinks`. */
+void links_take_note(struct node_core *core, const struct note *note);
 void links_run(struct node_core *core);
 void links_flush(struct node_core *core);
 struct instant links_deadline(const struct node_core *core);

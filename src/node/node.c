@@ -183,8 +183,10 @@ static bool start_broker(struct node_core *core)
     if (core->broker)
         rights_set_policy(core->broker, &node->host.rulebook.current->policy);
     core->admin = core->broker ? admin_create(core->env, core->broker, &node->host) : NULL;
-    if (!core->admin || !node->has_store)
-        return core->admin != NULL;
+    if (!core->admin || !links_join_broker(core))
+        return false;
+    if (!node->has_store)
+        return true;
     channel_init_producer(&node->to_store, core->env->heap);
     channel_init_consumer(&node->from_store, core->env->heap);
     return broker_use_store(core->broker, &node->to_store);

@@ -2,6 +2,7 @@
  *
  *     receive ▸ edge ▸ broker ▸ edge ▸ send
  */
+#include "backbone/line.h"
 #include "broker/rights.h"
 #include "mqtt/packet.h"
 #include "node/internal.h"
@@ -51,10 +52,12 @@ static void deliver(struct node_core *core, const struct route *route, struct no
         deliver_to_broker(core, route->sender->index, note);
     else if (route->kind == ROUTE_FROM_BROKER)
         edge_take_note(core->edge, note);
+    else if (route->kind == ROUTE_FROM_LINKS && note->slot == LINE_SLOT)
+        backbone_take_note(core->links.backbone, note);
     else if (route->kind == ROUTE_FROM_LINKS)
         deliver_to_broker(core, core->node->core_count, note);
     else if (route->kind == ROUTE_TO_LINKS)
-        bridges_take_note(core->links.bridges, note);
+        links_take_note(core, note);
     else
         net_take_relayed(core->net, route->sender->index, note->body, note->size);
 }
@@ -140,10 +143,12 @@ static bool run_broker(struct node_core *core)
         worked = true;
     }
     watch_handler_ended(core->env, HANDLER_ERRAND);
-    if (node->config->bridge.count > 0)
+    if (node->config->bridge.count > 0 || core->links.backbone)
         worked |= drain_routes(core, ROUTE_FROM_LINKS) > 0;
     worked |= drain_routes(core, ROUTE_TO_BROKER) > 0;
     admin_run(core->admin);
+    if (core->links.backbone)
+        backbone_run(core->links.backbone);
     watch_handler_ended(core->env, HANDLER_ERRAND);
     broker_run(core->broker);
     flush_to_store(node);
@@ -171,7 +176,7 @@ static bool pass_on_output(struct node_core *core)
         core->turns_gathered = 0;
         edge_flush(core->edge);
     }
-    if (core->links.bridges) {
+    if (core->links.uplinks) {
         count += drain_routes(core, ROUTE_TO_LINKS);
         links_flush(core);
     }
@@ -233,7 +238,7 @@ bool node_core_turn(struct node_core *core)
     if (core->metrics)
         metrics_port_run(core->metrics);
     upkeep_run(core);
-    if (core->links.bridges)
+    if (core->links.uplinks)
         links_run(core);
     watch_handler_ended(core->env, HANDLER_TURN);
     if (core->broker) {
@@ -259,10 +264,12 @@ struct instant node_core_prepare_sleep(struct node_core *core)
         deadline = instant_earlier(deadline, net_deadline(core->net));
     if (core->metrics)
         deadline = instant_earlier(deadline, metrics_port_deadline(core->metrics));
-    if (core->links.bridges)
+    if (core->links.uplinks)
         deadline = instant_earlier(deadline, links_deadline(core));
     if (core->broker)
         deadline = instant_earlier(deadline, broker_deadline(core->broker));
+    if (core->links.backbone)
+        deadline = instant_earlier(deadline, backbone_deadline(core->links.backbone));
     LIST_FOR_EACH (cursor, &core->routes_out) {
         if (channel_has_backlog(&CONTAINER_OF(cursor, struct route, sender_link)->channel))
             deadline = instant_earlier(deadline, instant_plus_ms(now, BACKLOG_RETRY_MS));

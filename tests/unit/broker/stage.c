@@ -55,6 +55,8 @@ static void create_broker(void)
     if (stage.broker && stage.policy)
         rights_set_policy(stage.broker, stage.policy);
     require(stage.broker);
+    if (stage.company)
+        stage.company->create();
     if (stage.has_store)
         require(broker_use_store(stage.broker, model_store_boot(stage.fake.env.heap)));
     stage.empty_size = stage.fake.heap.used;
@@ -63,6 +65,8 @@ static void create_broker(void)
 
 static void destroy_broker(void)
 {
+    if (stage.broker && stage.company)
+        stage.company->destroy();
     if (stage.broker)
         broker_destroy(stage.broker);
     if (stage.broker && stage.has_store)
@@ -213,10 +217,12 @@ static bool turn(void)
             worked = true;
         }
     }
+    worked |= stage.company && stage.company->turn();
     broker_run(stage.broker);
     for (unsigned edge = 0; edge < STAGE_EDGES; edge++)
         worked |= hear_broker(edge);
     worked |= stage.has_store && model_store_turn();
+    worked |= stage.company && instant_reached(stage.company->deadline(), stage.fake.env.now);
     stage.turns++;
     return worked || instant_reached(broker_deadline(stage.broker), stage.fake.env.now);
 }

@@ -31,11 +31,20 @@ struct peer {
     uint16_t keep_alive_s;
 };
 
+/* What runs beside the broker, for as long as each broker does. */
+struct stage_company {
+    void (*create)(void);
+    void (*destroy)(void);
+    bool (*turn)(void); /* before `broker_run`; true if it did something */
+    struct instant (*deadline)(void);
+};
+
 struct stage {
     struct fake_env fake;
-    struct fake_env outside;     /* for the memory of the edges and the test */
-    struct config config;        /* may be changed until the first client */
-    const struct policy *policy; /* for each broker that boots; may be NULL */
+    struct fake_env outside;             /* for the memory of the edges and the test */
+    struct config config;                /* may be changed until the first client */
+    const struct policy *policy;         /* for each broker that boots; may be NULL */
+    const struct stage_company *company; /* may be NULL */
     struct broker *broker;
     struct channel from_edges[STAGE_EDGES];
     struct channel to_edges[STAGE_EDGES];
