@@ -23,6 +23,8 @@ include mk/clock.mk
 include mk/preview.mk
 include mk/iso.mk
 include mk/monitoring.mk
+include mk/bridge.mk
+include mk/backbone.mk
 include mk/release.mk
 include mk/web.mk
 include mk/wasm.mk
