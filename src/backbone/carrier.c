@@ -157,7 +157,7 @@ static void read_after(struct lane *lane, struct nats_position position)
     if (lane->has_started)
         nats_reader_seek(&lane->reader, position);
     else
-        nats_reader_start(&lane->reader, &lane->stream, NO_BYTES, position, &handler);
+        nats_reader_start(&lane->reader, &lane->stream, position, &handler);
     lane->has_started = true;
     nats_reader_set_paused(&lane->reader, false);
 }

@@ -8,6 +8,9 @@
 /* A consumer that is not pulled from for so many timeouts is forgotten. */
 #define IDLE_TIMEOUTS 12
 
+/* NATS 2.9 forgets a pull without a word if it expires just as a message comes, so pulls are made to expire seldom. */
+#define PULL_TIMEOUTS 720
+
 /* $JS.ACK.stream.consumer.deliveries.sequence.number.time.pending. A longer form has two more tokens after ACK. */
 #define SHORT_FORM_TOKENS 9
 #define LONG_FORM_TOKENS  11
@@ -76,7 +79,7 @@ static void await_message(struct nats_reader *reader)
     reader->task.deadline = instant_plus_ms(nats_of(reader)->env->now, 2 * (uint64_t)api_timeout_ms(nats_of(reader)));
 }
 
-/* The server answers a pull that it cannot fill when it expires, and that is the consumer's sign of life. */
+/* While the server has nothing for a pull, it sends heartbeats. */
 static void pull(struct nats_reader *reader)
 {
     struct nats *nats = nats_of(reader);
@@ -88,7 +91,7 @@ static void pull(struct nats_reader *reader)
     reader->phase = NATS_READER_PULLING;
     reader->messages_left = reader->is_next_large ? 1 : NATS_BATCH_MESSAGES;
     reader->bytes_left = reader->is_next_large ? 2 * NATS_PAYLOAD_MAX : NATS_BATCH_BYTES;
-    reader->owed_sequence = reader->filter.size == 0 ? reader->stream->appended_sequence : 0;
+    reader->owed_sequence = reader->stream->appended_sequence;
     await_message(reader);
 
     write_format(&subject, "$JS.API.CONSUMER.MSG.NEXT.%.*s.%016" PRIx64, BYTES_ARG(stream_name(reader)),
@@ -96,7 +99,8 @@ static void pull(struct nats_reader *reader)
     json_begin_object(&body, NULL);
     json_unsigned(&body, "batch", reader->messages_left);
     json_unsigned(&body, "max_bytes", reader->bytes_left);
-    json_unsigned(&body, "expires", api_timeout_ms(nats) * NS_PER_MS);
+    json_unsigned(&body, "idle_heartbeat", NS_PER_MS * api_timeout_ms(nats));
+    json_unsigned(&body, "expires", PULL_TIMEOUTS * NS_PER_MS * api_timeout_ms(nats));
     json_end_object(&body);
     nats_publish(nats, &(struct nats_publish){.subject = writer_bytes(&subject),
                                               .reply_to = reader->subscription.subject,
@@ -166,31 +170,47 @@ static void take_delivery(struct nats_reader *reader, const struct nats_message 
     }
 }
 
-/* No later message shows the loss of a batch's last ones, but the count of what the pull had left does. */
-static bool has_lost_last(const struct nats_reader *reader, const struct nats_message *status)
+/* No later message shows the loss of the last ones, but the server's counts do. */
+static bool counts_otherwise(const struct nats_message *status, const char *header, uint64_t ours)
 {
-    uint64_t left;
+    uint64_t theirs;
 
-    return text_parse_number(nats_header(status, "Nats-Pending-Messages"), 10, UINT32_MAX, &left) &&
-           left != reader->messages_left;
+    return text_parse_number(nats_header(status, header), 10, UINT64_MAX, &theirs) && theirs != ours;
+}
+
+static void take_heartbeat(struct nats_reader *reader, const struct nats_message *message)
+{
+    if (counts_otherwise(message, "Nats-Last-Consumer", reader->delivered)) {
+        start_over(reader, "a message was lost on the way");
+    } else if (reader->position.sequence < reader->owed_sequence) {
+        start_over(reader, "its server is behind the others");
+    } else {
+        reader->owed_sequence = reader->stream->appended_sequence;
+        reader->pending = 0;
+        await_message(reader);
+    }
+}
+
+static bool is_conflict(const struct nats_message *message, struct bytes text)
+{
+    return message->status == NATS_STATUS_CONFLICT && bytes_start_with(message->status_text, text);
 }
 
 static void take_status(struct nats_reader *reader, const struct nats_message *message)
 {
-    bool is_full = message->status == NATS_STATUS_CONFLICT &&
-                   bytes_start_with(message->status_text, BYTES_OF("Message Size Exceeds MaxBytes"));
-    bool was_empty = reader->messages_left == NATS_BATCH_MESSAGES;
+    bool is_full = is_conflict(message, BYTES_OF("Message Size Exceeds MaxBytes"));
 
-    if (message->status != NATS_STATUS_TIMEOUT && !is_full) {
+    /* From 2.10 on, this follows a batch's last message, and by then the next pull may be under way. */
+    if (is_conflict(message, BYTES_OF("Batch Completed")))
+        return;
+    if (message->status == NATS_STATUS_HEARTBEAT) {
+        take_heartbeat(reader, message);
+    } else if (message->status != NATS_STATUS_TIMEOUT && !is_full) {
         start_over(reader, "its consumer is gone");
-    } else if (has_lost_last(reader, message)) {
+    } else if (counts_otherwise(message, "Nats-Pending-Messages", reader->messages_left)) {
         start_over(reader, "a message was lost on the way");
-    } else if (!is_full && was_empty && reader->position.sequence < reader->owed_sequence) {
-        start_over(reader, "its server is behind the others");
     } else {
-        reader->is_next_large = is_full && was_empty;
-        if (!is_full && was_empty)
-            reader->pending = 0;
+        reader->is_next_large = is_full && reader->messages_left == NATS_BATCH_MESSAGES;
         become_idle(reader);
     }
 }
@@ -204,7 +224,7 @@ static void take_message(struct nats_subscription *subscription, const struct na
         start_over(reader, "the server sends more than was asked for");
     else if (message->reply_to.size > 0)
         take_delivery(reader, message);
-    else if (reader->phase == NATS_READER_PULLING && message->status != NATS_STATUS_HEARTBEAT)
+    else if (reader->phase == NATS_READER_PULLING)
         take_status(reader, message);
 }
 
@@ -241,8 +261,6 @@ static void write_consumer(struct writer *out, const struct nats_reader *reader)
     json_unsigned(out, "num_replicas", 1);
     json_bool(out, "mem_storage", true);
     json_unsigned(out, "inactive_threshold", IDLE_TIMEOUTS * NS_PER_MS * api_timeout_ms(nats_of(reader)));
-    if (reader->filter.size > 0)
-        json_bytes(out, "filter_subject", reader->filter);
     json_end_object(out);
     json_end_object(out);
 }
@@ -326,14 +344,12 @@ static void lose(struct nats_task *task)
     close_consumer(CONTAINER_OF(task, struct nats_reader, task));
 }
 
-void nats_reader_start(struct nats_reader *reader, struct nats_stream *stream, struct bytes filter,
-                       struct nats_position after, const struct nats_reader_handler *handler)
+void nats_reader_start(struct nats_reader *reader, struct nats_stream *stream, struct nats_position after,
+                       const struct nats_reader_handler *handler)
 {
-    ASSERT(filter.size <= NATS_SUBJECT_MAX);
     *reader = (struct nats_reader){
         .stream = stream,
         .handler = handler,
-        .filter = filter,
         .task = {.due = run, .lost = lose},
         .waiter.task = &reader->task,
         .subscription.received = take_message,

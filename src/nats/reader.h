@@ -48,7 +48,6 @@ struct nats_reader {
 
     struct nats_stream *stream;
     const struct nats_reader_handler *handler;
-    struct bytes filter;
     enum nats_reader_phase phase;
     bool is_paused;
     bool is_replaced; /* and the owner has yet to hear of it */
@@ -57,7 +56,7 @@ struct nats_reader {
     uint64_t delivered;     /* by this consumer */
     uint32_t messages_left; /* of the batch */
     size_t bytes_left;
-    uint64_t owed_sequence; /* the stream had it before the batch was asked for */
+    uint64_t owed_sequence; /* the stream had it before the last pull or heartbeat */
     struct nats_waiter waiter;
     struct nats_task task;
     struct nats_request request;
@@ -65,9 +64,9 @@ struct nats_reader {
     char inbox[NATS_INBOX_MAX];
 };
 
-/* It reads what follows `after`. `filter` is a borrowed subject with wildcards, or empty for the whole stream. */
-void nats_reader_start(struct nats_reader *reader, struct nats_stream *stream, struct bytes filter,
-                       struct nats_position after, const struct nats_reader_handler *handler);
+/* It reads what follows `after`. */
+void nats_reader_start(struct nats_reader *reader, struct nats_stream *stream, struct nats_position after,
+                       const struct nats_reader_handler *handler);
 
 /* While paused it asks for no more, but the rest of a batch still comes. */
 void nats_reader_set_paused(struct nats_reader *reader, bool paused);

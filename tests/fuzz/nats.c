@@ -91,6 +91,7 @@ static void sow_nats(void)
         GREETING "\x02{\"error\":{\"err_code\":10059}}" NEXT FOUND READING "\x04{\"seq\":2,\"duplicate\":true}" NEXT
                  "\x08." NEXT "\x06NATS/1.0 408 Request Timeout\r\nNats-Pending-Messages: 511\r\n\r\n" NEXT "\x08" NEXT
                  "\x06NATS/1.0 409 Message Size Exceeds MaxBytes\r\n\r\n" NEXT
+                 "\x06NATS/1.0 100 Idle Heartbeat\r\nNats-Last-Consumer: 1\r\n\r\n" NEXT
                  "\x05$JS.ACK._.h.log.c.1.2.2.1767225602000000000.0.x two" NEXT "\x04NATS/1.0 503\r\n\r\n"));
     fuzz_seed(BYTES_OF(GREETING FOUND READING
                        "\x0a" NEXT GREETING FOUND "\x03{\"message\":{\"time\":\"2026-01-01T00:00:02Z\"}}" NEXT READING

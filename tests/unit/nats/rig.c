@@ -105,7 +105,7 @@ void nats_rig_read(struct nats_rig *rig, struct nats_position after)
     nats_stream_start(&rig->stream, rig->nats,
                       &(struct nats_stream_settings){BYTES_OF("log"), BYTES_OF("log.>"), .replicas = 3,
                                                      .max_age_s = 3600, .duplicate_window_s = 120});
-    nats_reader_start(&rig->reader, &rig->stream, NO_BYTES, after, &handler);
+    nats_reader_start(&rig->reader, &rig->stream, after, &handler);
     nats_rig_turn(rig);
 }
 

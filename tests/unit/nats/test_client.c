@@ -9,6 +9,7 @@
 #define NEW_YEAR_NS       UINT64_C(1767225600000000000)
 #define EXPIRED(pending)  "NATS/1.0 408 Request Timeout\r\nNats-Pending-Messages: " #pending "\r\n\r\n"
 #define FULL(pending)     "NATS/1.0 409 Message Size Exceeds MaxBytes\r\nNats-Pending-Messages: " #pending "\r\n\r\n"
+#define HEARTBEAT(last)   "NATS/1.0 100 Idle Heartbeat\r\nNats-Last-Consumer: " #last "\r\n\r\n"
 #define NO_RESPONDERS     "NATS/1.0 503\r\n\r\n"
 
 static struct fake_env fake;
@@ -352,6 +353,25 @@ TEST(a_message_above_a_batch_comes_alone)
     close_rig();
 }
 
+TEST(heartbeats_and_the_end_of_an_earlier_pull_keep_the_consumer)
+{
+    start_reading();
+    for (unsigned i = 1; i <= NATS_BATCH_MESSAGES; i++)
+        deliver(i, i);
+    expect_sent("NEXT");
+    expect_sent("\"idle_heartbeat\":5000000000,\"expires\":3600000000000}");
+    end_pull("NATS/1.0 409 Batch Completed\r\nNats-Pending-Messages: 0\r\n\r\n");
+    for (unsigned i = 0; i < 10; i++) {
+        nats_rig_wait_ms(&rig, 5000);
+        end_pull(HEARTBEAT(512));
+    }
+    require(rig.reader.pending == 0 && !has_sent("NEXT"));
+    end_pull(EXPIRED(512));
+    expect_sent("NEXT");
+    require(nats_reader_is_open(&rig.reader) && rig.reader.consumers == 1);
+    close_rig();
+}
+
 static void skip_one(void)
 {
     deliver(3, 3);
@@ -360,6 +380,11 @@ static void skip_one(void)
 static void lose_the_last(void)
 {
     end_pull(EXPIRED(510));
+}
+
+static void lose_the_latest(void)
+{
+    end_pull(HEARTBEAT(2));
 }
 
 static void lose_the_consumer(void)
@@ -382,13 +407,14 @@ static void reconnect(void)
 static void fall_behind(void)
 {
     rig.stream.appended_sequence = 2;
-    end_pull(EXPIRED(511));
-    end_pull(EXPIRED(512));
+    end_pull(HEARTBEAT(1));
+    require(nats_reader_is_open(&rig.reader));
+    end_pull(HEARTBEAT(1));
 }
 
 TEST(after_any_mishap_the_reader_goes_on_where_it_was)
 {
-    static void (*const mishaps[])(void) = {skip_one,    lose_the_last, lose_the_consumer,
+    static void (*const mishaps[])(void) = {skip_one,    lose_the_last, lose_the_latest, lose_the_consumer,
                                             fall_silent, reconnect,     fall_behind};
 
     for (size_t i = 0; i < ARRAY_SIZE(mishaps); i++) {
