@@ -20,6 +20,7 @@ struct backbone *backbone_create(struct env *env, const struct config_backbone *
     backbone->registrar = registrar;
     backbone->to_carrier = to_carrier;
     backbone->sender.caught_up.time = env->now;
+    backbone->mirror.applied = 1;
     random_fill(env->random, &backbone->boot, sizeof backbone->boot);
     backbone->claims.dice = backbone->boot;
     relay_open(broker, &backbone->relay);
@@ -76,9 +77,10 @@ struct wire_message backbone_message_of(const struct backbone *backbone, const s
     };
 }
 
+/* Both nodes err towards an earlier expiry, so that crossing never lengthens a life (MQTT-3.3.2-6). */
 bool backbone_publication_of(struct backbone *backbone, const struct wire_message *message, struct publication *out)
 {
-    int64_t expires_us = MAX((int64_t)message->expires_us - backbone->clock_offset_us, 0);
+    int64_t expires_us = MAX((int64_t)message->expires_us - backbone->clock_offset_us - backbone->clock_doubt_us, 0);
     struct instant latest = instant_plus_s(backbone->env->now, UINT32_MAX);
 
     *out = (struct publication){
@@ -114,6 +116,7 @@ void backbone_take_note(struct backbone *backbone, const struct note *note)
         inbox_add(backbone, &line, note_body(note));
     } else if (line.kind == WIRE_BEAT) {
         backbone->beat.is_open = false;
+        backbone->beat.stored_sequence = line.position.sequence;
     } else {
         sender_take_answer(backbone, &line);
     }

@@ -45,7 +45,7 @@ enum line_type {
     LINE_OPENED,
     LINE_REPLACED,
 
-    /* From the carrier, with the record at `position`. The stream has `amount` more. */
+    /* From the carrier, with the record at `position`. The stream has about `amount` more. */
     LINE_RECORD,
 };
 

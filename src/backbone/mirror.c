@@ -74,6 +74,7 @@ static bool begin_audit(struct backbone *backbone)
     mirror->audit.phase = mirror->audit.is_first ? AUDIT_OFFERING_REVOCATIONS : AUDIT_READING;
     mirror->audit.known_until = mirror->position.sequence;
     mirror->audit.old_until = mirror->audit.is_first ? UINT64_MAX : 0;
+    mirror->audit.read_until = UINT64_MAX;
     mirror->audit.losses = kept(backbone, RELAY_LOSSES);
     mirror->audit.entries_left = SIZE_MAX;
     mirror->position = (struct line_position){0};
@@ -161,10 +162,11 @@ static bool can_offer(const struct backbone *backbone)
     return relay_queue(backbone->broker).count < OFFERS_QUEUED_MAX;
 }
 
-/* Whether it is this node's own, and nothing can have overwritten what it says. */
+/* Whether it is this node's own, and nothing can have overwritten what it says. A change that was in the queue at boot
+ * is aware of no record, and any of an earlier boot may have. */
 static bool is_in_force(const struct backbone *backbone, const struct wire_record *record, uint64_t touched)
 {
-    return record->head.boot == backbone->boot && touched <= record->aware_of;
+    return record->head.boot == backbone->boot && record->aware_of > 0 && touched <= record->aware_of;
 }
 
 static enum relay_outcome take_retained(struct backbone *backbone, const struct wire_record *record, uint64_t sequence)
@@ -249,13 +251,14 @@ static bool take_entry(struct backbone *backbone)
     }
     if (note.type == LINE_OPENED) {
         mirror->audit.old_until = MIN(mirror->audit.old_until, note.amount);
+        mirror->audit.read_until = MIN(mirror->audit.read_until, note.amount);
     } else {
         if (take_record(backbone, &note, bytes) != RELAY_DONE)
             return false;
         mirror->position = note.position;
         if (note.position.sequence > mirror->newest.sequence)
             mirror->newest = note.position;
-        if (note.amount == 0 && mirror->audit.phase == AUDIT_READING)
+        if (mirror->audit.phase == AUDIT_READING && note.position.sequence >= mirror->audit.read_until)
             mirror->audit.phase = AUDIT_OFFERING_RETAINED;
     }
     inbox_pop(backbone, LINE_STATE);

@@ -11,7 +11,7 @@
 #define SILENCE_NS    ((uint64_t)SILENCE_S * US_PER_S * NS_PER_US)
 
 /* A beat that took longer to come back says little about the clock. */
-#define ROUND_TRIP_MAX_US 500000
+#define ROUND_TRIP_MAX_US UINT64_C(500000)
 
 struct beat_draft {
     struct backbone *backbone;
@@ -82,16 +82,20 @@ bool peers_is_alive(const struct backbone *backbone, size_t peer)
     return beat_ns > 0 && beat_ns + SILENCE_NS > backbone->mirror.newest.time_ns;
 }
 
-static void take_own_beat(struct backbone *backbone, uint64_t time_ns)
+static void take_own_beat(struct backbone *backbone, struct line_position position)
 {
     struct instant now = backbone->env->now;
-    int64_t time_us = (int64_t)(time_ns / NS_PER_US);
+    int64_t time_us = (int64_t)(position.time_ns / NS_PER_US);
+    uint64_t round_trip_us =
+        position.sequence > backbone->beat.earlier_sequence ? instant_us_between(backbone->beat.sent, now) : UINT64_MAX;
 
-    if (!backbone->has_joined || instant_us_between(backbone->beat.sent, now) < ROUND_TRIP_MAX_US)
+    if (!backbone->has_joined || round_trip_us < ROUND_TRIP_MAX_US) {
         backbone->clock_offset_us = time_us - (int64_t)now.us;
+        backbone->clock_doubt_us = (int64_t)MIN(round_trip_us, ROUND_TRIP_MAX_US);
+    }
     if (!backbone->has_joined) {
         backbone->has_joined = true;
-        backbone->joined_ns = time_ns;
+        backbone->joined_ns = position.time_ns;
         backbone->arrivals.base_us = backbone->clock_offset_us;
     }
     arrivals_advance_clock(backbone, time_us);
@@ -139,7 +143,7 @@ void peers_take_beat(struct backbone *backbone, const struct wire_record *record
         claims_index(backbone);
     }
     if (is_news && record->head.boot == backbone->boot)
-        take_own_beat(backbone, position.time_ns);
+        take_own_beat(backbone, position);
     else if (is_news && backbone->has_joined)
         check_name(backbone, peer, record);
 }
@@ -221,6 +225,7 @@ void peers_run(struct backbone *backbone)
     backbone->beat.group_changes = relay_group_changes(backbone->broker);
     backbone->beat.is_open = append_beat(backbone);
     backbone->beat.sent = now;
+    backbone->beat.earlier_sequence = backbone->beat.stored_sequence;
     backbone->beat.next = backbone->beat.is_open ? instant_plus_ms(now, BEAT_EVERY_MS) : soon(backbone);
 }
 

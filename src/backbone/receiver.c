@@ -7,6 +7,9 @@
 /* A batch stops waiting for its retained messages when the state has come so far past it without them. */
 #define STATE_PATIENCE_NS UINT64_C(2000000000)
 
+/* How far the clocks of the cluster's servers may differ. */
+#define SKEW_MAX_NS UINT64_C(60000000000)
+
 void receiver_start(struct backbone *backbone)
 {
     uint64_t next = kept(backbone, KEPT_LOG_NEXT);
@@ -145,16 +148,36 @@ static bool take_batch(struct backbone *backbone, const struct line_note *note, 
     return true;
 }
 
+static void start_over(struct backbone *backbone)
+{
+    backbone_log(backbone, LOG_ERROR,
+                 "the log has been replaced by a new stream, or has lost its end. What was unread there is lost.");
+    note_missed(backbone, 1);
+    keep(backbone, KEPT_READ_TIME, MAX(kept(backbone, KEPT_READ_TIME), kept(backbone, KEPT_LOG_TIME)));
+}
+
+/* A log that has lost its end is read from its start, and the marks know only each origin's latest boot. So the batches
+ * that are clearly older than the last one taken are passed over, and so is the gap before them. */
+static bool was_read_before(struct backbone *backbone, struct line_position position)
+{
+    uint64_t read_ns = kept(backbone, KEPT_READ_TIME);
+
+    if (read_ns == 0)
+        return false;
+    if (position.time_ns + SKEW_MAX_NS < read_ns)
+        return true;
+    keep(backbone, KEPT_READ_TIME, 0);
+    keep(backbone, KEPT_LOG_NEXT, position.sequence);
+    return false;
+}
+
 static bool take_entry(struct backbone *backbone, const struct line_note *note, struct bytes bytes)
 {
     struct wire_record record;
 
-    if (note->type == LINE_REPLACED) {
-        backbone_log(backbone, LOG_ERROR,
-                     "the log has been replaced by a new stream. What was unread in the old is lost.");
-        note_missed(backbone, 1);
-    }
-    if (note->type != LINE_RECORD)
+    if (note->type == LINE_REPLACED)
+        start_over(backbone);
+    if (note->type != LINE_RECORD || was_read_before(backbone, note->position))
         return true;
     check_for_gap(backbone, note->position.sequence);
     if (wire_parse_record(bytes, &record) && record.head.kind == WIRE_BATCH)

@@ -32,8 +32,9 @@ enum {
     KEPT_LOG_TIME,
     KEPT_STATE_SEQUENCE, /* 0 until it has joined */
     KEPT_STATE_TIME,
-    KEPT_FILTERS, /* a digest of those with which the state was last read whole */
-    KEPT_LOSSES,  /* RELAY_LOSSES, as it was then */
+    KEPT_FILTERS,   /* a digest of those with which the state was last read whole */
+    KEPT_LOSSES,    /* RELAY_LOSSES, as it was then */
+    KEPT_READ_TIME, /* while a log is read anew: the time of the last batch that was taken before. Otherwise 0. */
     KEPT_PEERS = 64,
 };
 
@@ -101,7 +102,7 @@ struct receiver {
 struct mirror {
     struct line_position position;
     struct line_position newest; /* differs while it reads the state again */
-    uint64_t applied;            /* records that have changed something */
+    uint64_t applied;            /* records that have changed something. Those of earlier boots count as one. */
     struct instant retry_at;
 
     /* What `applied` was when a record last changed a topic with that hash, or the access state. */
@@ -123,6 +124,7 @@ struct mirror {
         bool is_first;
         uint64_t known_until; /* the records up to here were taken before */
         uint64_t old_until;   /* and those up to here were made before this node joined */
+        uint64_t read_until;  /* the stream's end, when the reading began */
         uint64_t losses;
         size_t entries_left;
         struct retained_scan *scans[BACKBONE_FILTERS_MAX];
@@ -175,11 +177,14 @@ struct backbone {
     bool has_joined; /* it has read a beat of its own in this boot. `relay.is_linked` says whether that is recent. */
     uint64_t joined_ns;
     size_t record_limit;
-    int64_t clock_offset_us; /* from the monotonic clock to the cluster's */
+    int64_t clock_offset_us; /* from the monotonic clock to the cluster's, at least */
+    int64_t clock_doubt_us;  /* it may be so much more */
 
     struct {
         struct instant next;
         struct instant sent;
+        uint64_t stored_sequence;  /* of the last that was answered */
+        uint64_t earlier_sequence; /* of the one before the last that was sent */
         bool is_open;
         bool is_cut_short;
         uint64_t group_changes;

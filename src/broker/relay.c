@@ -71,6 +71,7 @@ bool relay_start(struct broker *broker)
         .edge = (uint16_t)(broker->edge_count - 1),
         .version = MQTT_VERSION_5,
         .accepted = true,
+        .max_packet_bytes = MQTT_VARINT_MAX,
         .sent_bytes = NOTE_WINDOW, /* so that nothing is sent to it */
     };
     session_attach(broker, client->session, client, MQTT_SESSION_NEVER_EXPIRES, NULL);

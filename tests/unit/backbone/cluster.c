@@ -219,9 +219,9 @@ void cluster_trim_log(void)
         world.streams[LINE_LOG].records[i].bytes = NO_BYTES;
 }
 
-void cluster_replace(enum line_stream stream)
+void cluster_cut_short(enum line_stream stream, size_t count)
 {
-    world.streams[stream].count = 0;
+    world.streams[stream].count = count;
     world.streams[stream].edition++;
 }
 
@@ -319,7 +319,7 @@ static void serve_lane(struct line *line, enum line_stream id)
         if (!stream->records[i].bytes.data || lane->sent_bytes - lane->taken_bytes >= LINE_WINDOW_BYTES)
             continue;
         note.position = lane->position = stream->records[i].note.position;
-        note.amount = stream->count - 1 - i;
+        note.amount = cluster.miscounts ? 0 : stream->count - 1 - i;
         lane->sent_bytes += sizeof note + stream->records[i].bytes.size;
         tell(line, note, stream->records[i].bytes);
     }

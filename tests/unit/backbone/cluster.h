@@ -30,6 +30,7 @@ struct cluster {
     size_t max_payload;    /* as the nodes are told */
     size_t max_batch_size; /* as they find out */
     bool stores_twice;     /* each batch, as beyond the stream's duplicate window */
+    bool miscounts;        /* says that no record follows any */
 };
 
 extern struct cluster cluster;
@@ -48,9 +49,10 @@ void cluster_start_all(void);
 void cluster_settle(void);
 void cluster_advance_ms(uint64_t ms);
 
-/* The log's limits take all but its last record; a stream is deleted and made again; something else writes to one. */
+/* The log's limits take all but its last record; a stream loses all but its first records, as in a power cut or when
+ * it is deleted and made again; something else writes to one. */
 void cluster_trim_log(void);
-void cluster_replace(enum line_stream stream);
+void cluster_cut_short(enum line_stream stream, size_t count);
 void cluster_append(enum line_stream stream, struct bytes record);
 
 /* The records that a stream has. */

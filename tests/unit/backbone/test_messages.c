@@ -53,6 +53,21 @@ TEST(a_shared_topic_reaches_every_node_once_and_no_other_topic_does)
     cluster_stop();
 }
 
+TEST(each_qos_crosses_from_an_empty_queue)
+{
+    struct peer *subscriber;
+
+    cluster_start_all();
+    subscriber = subscriber_on(2, "c", false);
+    for (size_t node = 0; node < 2; node++) {
+        for (unsigned qos = 0; qos <= 2; qos++) {
+            publish_on(node, qos << 1, "m");
+            expect_on(2, subscriber, "m");
+        }
+    }
+    cluster_stop();
+}
+
 TEST(properties_the_qos_and_an_odd_topic_survive_and_the_expiry_runs_on)
 {
     const char *properties = "01 01 03 `text` 08 `r/1` 09 `id` 26 `k` `v` 26 `k` `w`";
@@ -75,6 +90,24 @@ TEST(properties_the_qos_and_an_odd_topic_survive_and_the_expiry_runs_on)
     on(1);
     stage_expect(subscriber, "35[`s/ .*>//\xc3\xa9` 0001 [02 00000039 %s] 'p']", properties);
     stage_expect_nothing(subscriber);
+    cluster_stop();
+}
+
+TEST(a_node_that_reads_its_beat_late_does_not_lengthen_an_expiry)
+{
+    struct peer *subscriber;
+
+    cluster_start_all();
+    subscriber = subscriber_on(2, "c", false);
+    cluster.nodes[2].holds_reads[LINE_STATE] = true;
+    cluster_advance_ms(1250);
+    cluster.nodes[2].holds_reads[LINE_STATE] = false;
+    cluster_settle();
+    on(1);
+    stage_send(stage_connect(5, "b", false), "30[`s/a` [02 0000000a] 'm']");
+    cluster_settle();
+    on(2);
+    stage_expect(subscriber, "30[`s/a` [02 0000000a] 'm']");
     cluster_stop();
 }
 
@@ -225,10 +258,34 @@ TEST(a_node_that_joins_late_gets_no_old_messages_and_one_that_fell_behind_says_s
     assert_int_equal(cluster_status(2).counts.missed, 1);
     assert_true(fake_env_logged(&stage.fake, "left the log before this node had read them"));
 
-    cluster_replace(LINE_LOG);
+    cluster_cut_short(LINE_LOG, 0);
     publish_on(1, QOS_1, "3");
     expect_on(2, subscriber, "3");
     assert_true(fake_env_logged(&stage.fake, "the log has been replaced"));
+    cluster_stop();
+}
+
+TEST(a_log_that_has_lost_its_end_does_not_bring_its_old_messages_again)
+{
+    struct peer *subscriber;
+    size_t flushed;
+
+    cluster_start_all();
+    subscriber = subscriber_on(2, "c", false);
+    publish_on(0, QOS_1, "1");
+    cluster_advance_ms(61000);
+    cluster_cut_power(0);
+    cluster_boot(0);
+    publish_on(0, QOS_1, "2");
+    cluster_settle();
+    flushed = cluster_visit(LINE_LOG, NULL);
+    publish_on(0, QOS_1, "3");
+    expect_on(2, subscriber, "1 2 3");
+
+    cluster_cut_short(LINE_LOG, flushed);
+    publish_on(0, QOS_1, "4");
+    expect_on(2, subscriber, "4");
+    assert_int_equal(cluster_status(2).counts.missed, 1);
     cluster_stop();
 }
 

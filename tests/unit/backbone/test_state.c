@@ -109,6 +109,24 @@ TEST(what_was_retained_while_cut_off_converges_after_a_power_cut)
     cluster_stop();
 }
 
+TEST(a_change_that_was_overwritten_while_it_waited_converges_after_a_power_cut)
+{
+    cluster_start_all();
+    cluster.nodes[0].holds_appends = true;
+    retain_on(0, "s/a", "waited");
+    cluster_revoke("lamp", false);
+    retain_on(1, "s/a", "overtook");
+    cluster_revoke("lamp", true);
+    cluster_settle();
+    retain_on(0, "local", "brings the position to the disk");
+    cluster_cut_power(0);
+    cluster.nodes[0].holds_appends = false;
+    cluster_boot(0);
+    expect_everywhere("s/a", "waited");
+    assert_true(cluster_has_revoked(0, "lamp") && cluster_has_revoked(1, "lamp"));
+    cluster_stop();
+}
+
 TEST(a_node_offers_what_it_held_before_it_joined_unless_the_cluster_knows_better)
 {
     const struct stage_company *company;
@@ -127,6 +145,7 @@ TEST(a_node_offers_what_it_held_before_it_joined_unless_the_cluster_knows_better
     retain_on(0, "s/c", "ours");
     cluster_cut_power(0);
     stage.company = company;
+    cluster.miscounts = true;
     cluster_settle();
     cluster_boot(0);
     expect_everywhere("s/a", "ours");
@@ -152,7 +171,7 @@ TEST(a_state_that_is_replaced_is_filled_again)
     retain_on(0, "s/a", "1");
     cluster_revoke("lamp", false);
     cluster_settle();
-    cluster_replace(LINE_STATE);
+    cluster_cut_short(LINE_STATE, 0);
     cluster_advance_ms(1000);
     cluster_boot(2);
     expect_everywhere("s/a", "1");
