@@ -14,7 +14,7 @@ from .central import Premises, dial
 from .namespace import Namespace
 from .site import BRIDGE, Site
 
-NATS_PORT, ROUTE_PORT = 4222, 6222
+NATS_PORT, ROUTE_PORT, METRICS_PORT = 4222, 6222, 9883
 SERVER_NAME = "nats.test"
 USER, PASSWORD = "keelmq", 'open "sesame"'
 POLL_S = 0.1
@@ -117,6 +117,7 @@ class Node(Premises):
                 "password": PASSWORD, "replicas": len(servers), "max_size_mib": 256} | cluster.backbone_settings
         lines = [f"{key} = {json.dumps(value)}\n" for key, value in keys.items() if value is not None]
         self.folder.configure(OPEN_PLAIN.replace("10.0.2.0/24", "192.0.2.0/24") +
+                              '[metrics]\nenabled = true\nallow_from = ["127.0.0.1/32", "192.0.2.0/24"]\n'
                               f'[network]\nmode = "static"\naddress = "{self.address}/24"\n[backbone]\n' +
                               "".join(lines))
 
@@ -141,6 +142,11 @@ class Node(Premises):
     def status(self):
         self._operator = self._operator or Operator(self.broker)
         return self._operator.run("status")
+
+    def metrics(self):
+        with dial(self.site, self.broker.host, METRICS_PORT) as link, link.makefile() as answer:
+            link.sendall(b"GET /metrics HTTP/1.1\r\nHost: node\r\n\r\n")
+            return dict(line.split() for line in answer if line.startswith("keelmq_backbone_"))
 
     def figures(self):
         """The backbone's, without their prefix."""
