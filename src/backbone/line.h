@@ -70,15 +70,7 @@ static inline enum line_stream line_stream_of(enum wire_kind kind)
 }
 
 /* Returns the room for a record of `size` bytes. Its data is NULL without memory. */
-MUST_USE static inline struct writer line_begin(struct channel *channel, const struct line_note *note, size_t size)
-{
-    uint8_t *body = channel_add(channel, NOTE_REQUEST, (struct handle){.slot = LINE_SLOT}, sizeof *note + size);
-
-    if (!body)
-        return (struct writer){.failed = true};
-    memcpy(body, note, sizeof *note);
-    return writer_of(body + sizeof *note, size);
-}
+MUST_USE struct writer line_begin(struct channel *channel, const struct line_note *note, size_t size);
 
 /* False without memory. */
 MUST_USE static inline bool line_send(struct channel *channel, const struct line_note *note, struct bytes record)
