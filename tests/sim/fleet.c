@@ -15,6 +15,7 @@ void fleet_start(uint64_t seed, struct sim_disk *disk)
     fleet.client_count = 0;
     fleet.guest_count = 0;
     fleet.overhear = NULL;
+    fleet.run_hosts = NULL;
     if (disk)
         disk->run_others = fleet_run_to;
 }
@@ -93,7 +94,8 @@ static bool advance(struct instant end)
     struct instant next;
 
     run_one_instant();
-    next = instant_earlier(world_next_event(&fleet.world), end);
+    next = fleet.run_hosts ? instant_earlier(fleet.run_hosts(), end) : end;
+    next = instant_earlier(next, world_next_event(&fleet.world));
     for (unsigned i = 0; i < fleet.client_count; i++)
         next = instant_earlier(next, sim_client_deadline(&fleet.clients[i]));
     for (unsigned i = 0; i < fleet.guest_count; i++)

@@ -11,10 +11,12 @@ struct fleet {
     unsigned client_count;
     bool owes_everything; /* QoS 0 too */
 
-    /* The test's own: sockets that are kept going, and a function that sees every frame from the node. */
+    /* The test's own: sockets that are kept going, a function that sees every frame from the node, and one that runs at
+     * each instant and returns when it must next. */
     struct sim_socket *guests[FLEET_MAX_GUESTS];
     unsigned guest_count;
     void (*overhear)(const struct wire_frame *frame);
+    struct instant (*run_hosts)(void);
 };
 
 extern struct fleet fleet;

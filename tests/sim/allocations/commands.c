@@ -6,6 +6,7 @@
 #include "crypto/password.h"
 #include "mqtt/write.h"
 #include "tests/sim/allocations/failures.h"
+#include "tests/sim/allocations/jetstream.h"
 #include "tests/sim/allocations/sweep.h"
 #include "tests/unit/support/test.h"
 
@@ -230,4 +231,38 @@ TEST(commands)
                                                  STEP(take_back), STEP(revoke), STEP(try_and_roll_back),
                                                  STEP(apply_and_confirm), STEP(sweep_cut_power), STEP(all_has_lasted),
                                                  STEP(reboot))});
+}
+
+static void prepare_with_a_backbone(struct world *world)
+{
+    static const struct bytes filter = {(const uint8_t *)"state", 5};
+
+    jetstream_start(world, (struct bytes_list){&filter, 1});
+    prepare(world);
+}
+
+static bool has_told_the_others(void)
+{
+    return jetstream_holds(LINE_STATE, "lost");
+}
+
+static bool revoke_everywhere(void)
+{
+    if (!changes("revoke lost"))
+        return false;
+    assert_true(fleet_run_until(has_told_the_others, 600));
+    return true;
+}
+
+static bool delete_everywhere(void)
+{
+    return visitor_connects(device, "lamp") && ASK(device, "33[`state` 0001 [] 'on']") &&
+           changes("retained delete state");
+}
+
+TEST(commands_with_a_backbone)
+{
+    sweep_node(&(struct scenario){.prepare = prepare_with_a_backbone,
+                                  .finish = jetstream_stop,
+                                  .steps = STEPS(STEP(revoke_everywhere), STEP(delete_everywhere))});
 }

@@ -55,9 +55,12 @@ static void answer_dns(struct writer *out, struct bytes query)
 {
     struct bytes question = bytes_after(query, 12);
     struct address mirror = NEIGHBOUR_MIRROR;
-    size_t name_size = strlen((const char *)question.data) + 1;
-    bool has_answer = load_be16(question.data + name_size) == DNS_A;
+    size_t name_size;
+    bool has_answer;
 
+    require(question.data);
+    name_size = strlen((const char *)question.data) + 1;
+    has_answer = load_be16(question.data + name_size) == DNS_A;
     write_bytes(out, bytes_first(query, 2));
     write_bytes(out, BYTES_OF("\x81\x80\x00\x01"));
     write_be16(out, has_answer);
@@ -110,6 +113,48 @@ static void serve(struct bytes datagram)
         send(wire_ip(&server, &node, IP_UDP, writer_bytes(&out)));
 }
 
+/* A peer can only dial. So each end is told that the other has accepted. */
+static void accept_connection(const struct tcp_segment *syn)
+{
+    struct sim_socket *socket = &neighbours.socket;
+    struct wire_host server = host_at(NEIGHBOUR_SERVER);
+    struct wire_host node = node_host();
+    struct tcp_segment answer = {.flags = TCP_SYN | TCP_ACK, .window = UINT16_MAX, .mss = syn->mss};
+    struct wire_frame frame = wire_arp(&node, &server, false);
+
+    socket->options = (struct peer_options){
+        .host = server,
+        .port = syn->destination_port - 1, /* opening takes the next */
+        .server = node.address,
+        .server_port = syn->source_port,
+        .bare = true,
+    };
+    sim_socket_open(socket);
+    sim_socket_take_frame(socket, &frame);
+    neighbours.connections++;
+
+    answer.source_port = syn->destination_port;
+    answer.destination_port = syn->source_port;
+    answer.sequence = socket->options.first_sequence;
+    answer.acknowledgement = syn->sequence + 1;
+    send(wire_tcp(&server, &node, &answer));
+
+    answer.source_port = syn->source_port;
+    answer.destination_port = syn->destination_port;
+    answer.sequence = syn->sequence;
+    answer.acknowledgement = socket->options.first_sequence + 1;
+    frame = wire_tcp(&node, &server, &answer);
+    sim_socket_take_frame(socket, &frame);
+}
+
+static void take_segment(const struct wire_frame *frame, const struct tcp_segment *segment)
+{
+    if (segment->flags & TCP_SYN)
+        accept_connection(segment);
+    else if (segment->source_port == neighbours.socket.options.server_port)
+        sim_socket_take_frame(&neighbours.socket, frame);
+}
+
 static void overhear(const struct wire_frame *frame)
 {
     struct wire_host server = host_at(NEIGHBOUR_SERVER);
@@ -127,11 +172,14 @@ static void overhear(const struct wire_frame *frame)
         serve(view.ip.payload);
     } else if (view.ip.protocol == IP_TCP && address_equal(&view.ip.destination, &mirror.address)) {
         send(wire_tcp(&mirror, &node, &view.tcp));
+    } else if (view.ip.protocol == IP_TCP && address_equal(&view.ip.destination, &server.address)) {
+        take_segment(frame, &view.tcp);
     }
 }
 
 void neighbours_start(void)
 {
-    neighbours = (struct neighbours){0};
+    memset(&neighbours, 0, sizeof neighbours);
+    neighbours.socket.world = &fleet.world;
     fleet.overhear = overhear;
 }

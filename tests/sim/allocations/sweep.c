@@ -171,6 +171,8 @@ static void run(const struct scenario *scenario, uint64_t seed)
               false);
     check_promises();
 
+    if (scenario->finish)
+        scenario->finish();
     visitors_destroy();
     fleet_stop();
     failures.heap = NULL;

@@ -28,6 +28,7 @@ struct sweep_step {
 struct scenario {
     /* Changes the configuration, and creates the visitors. It is called before each run, and no site fails in it. */
     void (*prepare)(struct world *world);
+    void (*finish)(void); /* after each run, or NULL */
     const struct sweep_step *steps;
     bool has_no_disk;
 };

@@ -1,4 +1,7 @@
 /* The code that no node runs, called directly. */
+#include <openssl/pkcs7.h>
+#include <openssl/x509.h>
+
 #include "config/envelope.h"
 #include "crypto/drbg.h"
 #include "crypto/pki.h"
@@ -48,6 +51,26 @@ static bool write_a_picture(void)
     return png_write(&(struct canvas){pixels, SIDE, SIDE, SIDE}, fake.env.heap, &out);
 }
 
+static bool read_as_pkcs7(struct pki *pki, struct bytes der)
+{
+    X509 *certificate = d2i_X509(NULL, &der.data, (long)der.size);
+    PKCS7 *bundle = PKCS7_new();
+    struct pki_item *items = NULL;
+    uint8_t *encoded = NULL;
+    enum pki_result result;
+    int size;
+
+    require(PKCS7_set_type(bundle, NID_pkcs7_signed) && PKCS7_content_new(bundle, NID_pkcs7_data) &&
+            PKCS7_add_certificate(bundle, certificate));
+    size = i2d_PKCS7(bundle, &encoded);
+    require(size > 0);
+    result = pki_read(pki, BYTES(encoded, (size_t)size), NULL, &items);
+    OPENSSL_free(encoded);
+    PKCS7_free(bundle);
+    X509_free(certificate);
+    return result == PKI_READ;
+}
+
 static bool use_pki(struct pki *pki)
 {
     static const char *const hosts[] = {"broker.test", "10.0.0.1"};
@@ -65,6 +88,7 @@ static bool use_pki(struct pki *pki)
     return pki_make_credential(pki, &request, &server) && pki_make_crl(pki, &ca, server.certificate, 0, 1000) &&
            pki_read(pki, server.key->der, NULL, &items) == PKI_READ &&
            pki_read(pki, server.certificate->der, NULL, &items) == PKI_READ &&
+           read_as_pkcs7(pki, server.certificate->der) &&
            pki_read_traditional(pki, server.key->der, BYTES_OF("AES-128-CBC,00000000000000000000000000000000"), NULL,
                                 &items) == PKI_LOCKED;
 }

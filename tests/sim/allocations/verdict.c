@@ -4,7 +4,8 @@
 #include "tests/sim/allocations/failures.h"
 #include "tests/unit/support/test.h"
 
-/* What only a platform, the installer, the diagnostics or the tool calls. Any other site must fail in a node. */
+/* The files with sites that only a platform, the installer, the diagnostics or the tool reaches.
+ * Any other site must fail in a node. */
 static const char *const outside_a_node[] = {
     "src/config/encode.c",
     "src/config/envelope.c",
@@ -16,6 +17,7 @@ static const char *const outside_a_node[] = {
     "src/draw/",
     "src/install/",
     "src/store/offline.c",
+    "src/tls/client.c",
 };
 
 static bool may_fail_elsewhere(const struct allocation_site *site)

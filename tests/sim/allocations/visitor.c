@@ -188,7 +188,7 @@ static enum mqtt_type take_packet(struct visitor *visitor, struct instant deadli
     append(&visitor->answer, body);
     if (header.type == MQTT_PUBLISH)
         take_publish(visitor, header.flags, body);
-    else if (header.type == MQTT_PUBREL)
+    else if (header.type == MQTT_PUBREL && body.data)
         SAY(visitor, "70 02 %04x", load_be16(body.data));
     buffer_consume(packets, heap(), header.packet_size);
     return header.type;
