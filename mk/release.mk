@@ -5,6 +5,9 @@ PACKAGES_release-test := minisign git python3 dpkg-dev man-db zsh
 
 PREFIX ?= /usr/local
 
+# Whoever builds the package answers for it.
+export DEB_MAINTAINER := $(or $(DEB_MAINTAINER),$(shell mk/release/maintainer.sh))
+
 VERSION := $(shell sed -n 's/.*KEELMQ_VERSION "\(.*\)"/\1/p' src/base/version.h)
 DEB := build/dist/keelmq_$(VERSION)_$(shell dpkg --print-architecture 2>/dev/null).deb
 RELEASE_FOLDER := build/release/keelmq-$(VERSION)
@@ -40,7 +43,13 @@ build/dist/THIRD-PARTY.txt: mk/release/notices.py mk/release/components.py build
 	@mkdir -p $(@D)
 	$(call quiet,GEN)$(RELEASE_ENVIRONMENT) $(PYTHON) $< >$@
 
-$(DEB): mk/release/deb.sh mk/release/install.sh mk/release.mk $(INSTALLED_SOURCES)
+# Its name changes with the maintainer, so that the package is made again.
+MAINTAINER_STAMP := build/dist/maintainer-$(firstword $(shell printf %s '$(subst ',,$(DEB_MAINTAINER))' | cksum))
+
+$(MAINTAINER_STAMP):
+	@mkdir -p $(@D) && rm -f $(@D)/maintainer-* && touch $@
+
+$(DEB): mk/release/deb.sh mk/release/install.sh mk/release.mk $(MAINTAINER_STAMP) $(INSTALLED_SOURCES)
 	$(call quiet,DEB)$(RELEASE_ENVIRONMENT) $< $@ $(VERSION) '$(qemu_$(HOST_ARCH))' \
 	    $(subst site-functions,vendor-completions,$(INSTALLED))
 

@@ -6,6 +6,11 @@ output=$1 version=$2 qemu=$3
 export LC_ALL=C
 umask 022
 
+if [[ ! $DEB_MAINTAINER =~ ^[^\<[:cntrl:]]+\ \<[^[:space:]]+@[^[:space:]]+\>$ ]]; then
+    printf '%s\n  %s\n' "DEB_MAINTAINER is '$DEB_MAINTAINER'." "Debian needs 'Name <user@host>'." >&2
+    exit 1
+fi
+
 work=$(mktemp -d)
 trap 'rm -rf "$work" "$output.part"' EXIT
 root=$work/root
@@ -20,7 +25,7 @@ cat >"$root/DEBIAN/control" <<CONTROL
 Package: keelmq
 Version: $version
 Architecture: $(dpkg --print-architecture)
-Maintainer: ${DEB_MAINTAINER:-The KeelMQ authors <keelmq@maintainer.invalid>}
+Maintainer: $DEB_MAINTAINER
 Installed-Size: $(find "$root/usr" -type f -printf '%s\n' | awk '{ kib += int(($1 + 1023) / 1024) } END { print kib }')
 Depends: ${libraries#shlibs:Depends=}
 Recommends: $qemu

@@ -65,6 +65,20 @@ def test_the_unpacked_package_works(usr, tmp_path):
     assert re.match(r"libc6 \(>= 2\.\d+\)", shell("dpkg-deb", "--field", package(), "Depends"))
 
 
+@pytest.mark.parametrize("variables, expected", [
+    ({}, "Git's Name <git@example.invalid>"),
+    ({"DEBFULLNAME": "A Name", "DEBEMAIL": "a@example.invalid"}, "A Name <a@example.invalid>"),
+    ({"DEBEMAIL": "A Name <a@example.invalid>"}, "A Name <a@example.invalid>"),
+    ({"DEB_MAINTAINER": "O'Name <o@example.invalid>"}, "O'Name <o@example.invalid>"),
+])
+def test_the_maintainer_is_whoever_builds(variables, expected):
+    git = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_0": "user.name", "GIT_CONFIG_VALUE_0": "Git's Name",
+           "GIT_CONFIG_KEY_1": "user.email", "GIT_CONFIG_VALUE_1": "git@example.invalid"}
+    unset = dict.fromkeys(("DEBFULLNAME", "DEBEMAIL", "DEB_MAINTAINER"), "")
+    said = shell("make", "-s", "--eval", "who: ; @printenv DEB_MAINTAINER", "who", env=git | unset | variables)
+    assert said == f"{expected}\n"
+
+
 def test_install_gives_the_same_files_and_uninstall_takes_only_those(usr, tmp_path):
     stage = tmp_path / "a stage"
     shell("make", "-s", "install", f"DESTDIR={stage}", "PREFIX=/usr")
