@@ -13,7 +13,7 @@ DEB := build/dist/keelmq_$(VERSION)_$(shell dpkg --print-architecture 2>/dev/nul
 RELEASE_FOLDER := build/release/keelmq-$(VERSION)
 
 # What a release holds, besides the files that describe it. Any makefile may add to this.
-RELEASE_FILES += build/template.iso $(KERNELS) build/dist/keelmq $(DEB) build/dist/THIRD-PARTY.txt LICENSE
+RELEASE_FILES += build/template.iso $(KERNELS) build/dist/keelmq $(DEB) LICENSE
 
 # SOURCE:PLACE, under the prefix. The tool looks for what it boots in ../lib/keelmq.
 INSTALLED := build/dist/keelmq:bin/keelmq \
@@ -39,7 +39,9 @@ build/dist/completion.%: build/keelmq
 	@mkdir -p $(@D)
 	$(call quiet,GEN)$< completion $* >$@
 
-build/dist/THIRD-PARTY.txt: mk/release/notices.py mk/release/components.py build/template.iso
+NOTICES_NEEDS := mk/release/notices.py mk/release/components.py build/template.iso
+
+build/dist/THIRD-PARTY.txt: $(NOTICES_NEEDS)
 	@mkdir -p $(@D)
 	$(call quiet,GEN)$(RELEASE_ENVIRONMENT) $(PYTHON) $< >$@
 
@@ -67,14 +69,14 @@ deb: $(DEB) ## build a Debian package of the same files
 release: | build/packages/release ## build a release from the last commit, and sign it with MINISIGN_KEY=FILE
 	@mk/release/release.sh sign '$(RELEASE_FOLDER)' '$(MINISIGN_KEY)'
 
-reproducible: | build/packages/release ## build the release twice, in different folders, and compare every byte
-	@mk/release/release.sh compare '$(RELEASE_FOLDER)'
+reproducible: | build/packages/release ## build the release twice and compare every byte; AGAINST=FOLDER builds once
+	@mk/release/release.sh compare '$(RELEASE_FOLDER)' '$(AGAINST)'
 
 release-check: | build/packages/build build/packages/iso build/packages/fonts ## fail if Debian has a newer dependency
 	@$(RELEASE_ENVIRONMENT) $(PYTHON) mk/release/currency.py
 
 refresh-sources: ## fetch Debian's newest sources of the libraries
-	@for recipe in $(basename $(notdir $(wildcard mk/recipes/*.sh))); do mk/release/source.sh $$recipe refresh || exit; done
+	@for package in openssl musl sqlite3; do mk/release/source.sh $$package refresh || exit; done
 	@rm -rf build/deps
 
 # The second expansion sees what later makefiles have added.

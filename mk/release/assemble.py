@@ -12,9 +12,8 @@ import uuid
 from datetime import datetime, timezone
 from fnmatch import fnmatch
 from pathlib import Path
-from urllib.parse import quote
 
-from components import Component, components, output, versions
+from components import Component, Origin, components, debian_purl, output, versions
 
 Json = dict[str, object]
 
@@ -23,6 +22,9 @@ TOOLCHAIN = (
     "clang-19", "libclang-common-19-dev", "lld-19", "llvm-19", "make", "perl", "tcl", "python3", "grub-common",
     "xorriso", "mtools", "tar", "gzip", "dpkg", "dpkg-dev", "liblzma5",
 )
+
+# What a publisher chooses. mk/release/release.sh reads them back, to reproduce a release.
+PARAMETERS = ("DEB_MAINTAINER", "RELEASE_KEY")
 
 
 def digest(path: Path) -> str:
@@ -35,27 +37,22 @@ def sums(folder: Path) -> str:
     return "".join(f"{digest(folder / name)}  {name}\n" for name in names)
 
 
-def purl(name: str, version: str, is_source: bool = False) -> str:
-    return f"pkg:deb/debian/{name}@{quote(version, safe=':')}{'?arch=source' if is_source else ''}"
-
-
-def reference(part: Component) -> str:
-    return purl(part.name, part.version, part.is_compiled_here)
-
-
 def describe_part(part: Component) -> Json:
-    return {
-        "type": "library", "bom-ref": reference(part), "supplier": {"name": "Debian"}, "name": part.name,
-        "version": part.version, "description": part.purpose, "licenses": [{"expression": part.licence}],
-        "purl": reference(part),
+    debian: Json = {
+        "supplier": {"name": "Debian"},
         "properties": [{"name": "keelmq:debian-source", "value": f"{part.source}={part.source_version}"}],
+    }
+    return {
+        "type": "library", "bom-ref": part.purl, "name": part.name, "version": part.version,
+        "description": part.purpose, "licenses": [{"expression": part.licence}], "purl": part.purl,
+        **({} if part.origin is Origin.NPM else debian),
     }
 
 
 def sbom(version: str, files: list[Path], parts: list[Component]) -> Json:
     date = datetime.fromtimestamp(int(os.environ["SOURCE_DATE_EPOCH"]), timezone.utc)
     contents = {
-        file.name: [reference(part) for part in parts if any(fnmatch(file.name, name) for name in part.within)]
+        file.name: [part.purl for part in parts if any(fnmatch(file.name, name) for name in part.within)]
         for file in files
     }
     return {
@@ -78,11 +75,18 @@ def sbom(version: str, files: list[Path], parts: list[Component]) -> Json:
     }
 
 
+def toolchain() -> list[Json]:
+    typescript = json.loads(Path("node_modules/typescript/package.json").read_text())["version"]
+    places = {name: debian_purl(name, versions(name)[0]) for name in TOOLCHAIN}
+    places["typescript"] = f"pkg:npm/typescript@{typescript}"
+    return [{"name": name, "uri": uri} for name, uri in places.items()]
+
+
 def provenance(version: str, files: list[Path], parts: list[Component]) -> Json:
     commit, tree = output("git", "rev-parse", "HEAD", "HEAD^{tree}").split()
     inputs: list[Json] = [{"name": "keelmq", "digest": {"gitCommit": commit, "gitTree": tree}}]
     inputs += [
-        {"name": part.name if path.is_dir() else path.name, "uri": reference(part), "digest": {"sha256": digest(path)}}
+        {"name": part.name if path.is_dir() else path.name, "uri": part.purl, "digest": {"sha256": digest(path)}}
         for part in parts for path in part.inputs
     ]
     return {
@@ -93,14 +97,14 @@ def provenance(version: str, files: list[Path], parts: list[Component]) -> Json:
             "buildDefinition": {
                 "buildType": "urn:keelmq:make-release:1",
                 "externalParameters": {"commit": commit, "version": version,
-                                       "DEB_MAINTAINER": os.environ.get("DEB_MAINTAINER", "")},
+                                       **{name: os.environ.get(name, "") for name in PARAMETERS}},
                 "internalParameters": {"architecture": output("dpkg", "--print-architecture"),
                                        "SOURCE_DATE_EPOCH": int(os.environ["SOURCE_DATE_EPOCH"])},
                 "resolvedDependencies": inputs,
             },
             "runDetails": {"builder": {
                 "id": "urn:keelmq:holder-of-the-signing-key",
-                "builderDependencies": [{"name": name, "uri": purl(name, versions(name)[0])} for name in TOOLCHAIN],
+                "builderDependencies": toolchain(),
             }},
         },
     }

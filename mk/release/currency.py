@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from components import Component, components, output, refuse
+from components import Component, Origin, components, output, refuse
 
 
 def is_older(version: str, other: str) -> bool:
@@ -38,7 +38,7 @@ def read_index(state: Path) -> list[str]:
 
 
 def offered(part: Component, options: list[str]) -> list[str]:
-    if part.is_compiled_here:
+    if part.origin is Origin.DEBIAN_SOURCE:
         return output("mk/release/source.sh", part.name, "offered").split()
 
     # GRUB's packages for other architectures are not in the lists, but all have one source.
@@ -47,7 +47,7 @@ def offered(part: Component, options: list[str]) -> list[str]:
 
 
 def remedy(part: Component) -> str:
-    if part.is_compiled_here:
+    if part.origin is Origin.DEBIAN_SOURCE:
         return "Run `make refresh-sources`."
     if part.source == "grub2" and not part.inputs[0].is_relative_to("/usr"):
         return f"Remove {part.inputs[0]}, and the build fetches it again."
@@ -68,7 +68,8 @@ def objection(part: Component, versions: list[str]) -> str:
 def main() -> None:
     with tempfile.TemporaryDirectory() as state:
         options = read_index(Path(state))
-        objections = "".join(objection(part, offered(part, options)) for part in components())
+        objections = "".join(objection(part, offered(part, options)) for part in components()
+                             if part.origin is not Origin.NPM)
     if objections:
         sys.exit(objections.rstrip())
     print("Every dependency is Debian's newest.")

@@ -1,11 +1,11 @@
-"""Prints THIRD-PARTY.txt: what a release carries, the offer of source, and Debian's copyright file of each part."""
+"""notices.py [--with-page]: prints THIRD-PARTY.txt: the parts, the offer of source, and each part's notices."""
 
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from components import Component, components, refuse
+from components import Component, components, of_the_package, refuse
 
 COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/[\w.+-]*\w")
 
@@ -22,7 +22,8 @@ these Debian source packages. Debian's snapshot archive keeps every version.
 
 Whoever published this release offers to give anyone a copy of that source, for
 at least three years and for no more than the cost of sending it. Ask where you
-got the release. If you pass on an ISO or a disk, pass on this file with it.
+got the release. If you pass on an ISO, a disk or the page, pass on this file
+with it.
 """
 
 
@@ -44,7 +45,7 @@ def sections(parts: list[Component]) -> Iterator[str]:
     commands = {f"    apt-get source {part.source}={part.source_version}" for part in parts if "GPL" in part.licence}
     yield section("Offer of source", OFFER.format(commands="\n".join(sorted(commands))))
 
-    texts = {part.source: read(part.copyright) for part in parts}
+    texts = {part.source: "\n".join(map(read, part.notices)) for part in parts}
     for source, text in texts.items():
         yield section(f"Copyright of {source}", text)
 
@@ -55,4 +56,5 @@ def sections(parts: list[Component]) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write("".join(sections(components())).encode())
+    chosen = components() if "--with-page" in sys.argv else of_the_package()
+    sys.stdout.buffer.write("".join(sections(chosen)).encode())

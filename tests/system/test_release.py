@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import socket
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from harness.folder import BUILD, ROOT, keelmq
 from harness.release import Key, clone, shell
 
 FILES = {"template.iso", "kernel-x86_64", "kernel-aarch64", "keelmq", "LICENSE", "THIRD-PARTY.txt", "sbom.cdx.json",
-         "provenance.json"}
+         "provenance.json", "keelmq-web.tar.gz"}
 FOLDER_DIGEST = "find . -xtype f -printf '%P\\0' | LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum"
 
 
@@ -28,11 +29,18 @@ def key(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def release(tmp_path_factory):
+def release(tmp_path_factory, key):
     """Made of what is in build/. `make test-release` runs the whole of `make release`."""
     folder = tmp_path_factory.mktemp("release")
-    shell("make", "-s", "release-unsigned", f"RELEASE_FOLDER={folder}")
+    shell("make", "-s", "release-unsigned", f"RELEASE_FOLDER={folder}", f"RELEASE_KEY={key.line}")
     return folder
+
+
+@pytest.fixture(scope="module")
+def page(release):
+    with tarfile.open(release / "keelmq-web.tar.gz") as archive:
+        return {file.name.removeprefix("keelmq-web/"): archive.extractfile(file).read()
+                for file in archive if file.isreg()}
 
 
 class TestContents:
@@ -47,17 +55,27 @@ class TestContents:
             assert (BUILD / f"deps/aarch64/{name}/version").read_text() == f"{name}-{parts[name]['version']}\n"
         for name in ("grub-pc-bin", "grub-efi-amd64-bin", "grub-efi-arm64-bin"):
             assert parts[name]["version"].encode() in (release / "template.iso").read_bytes()
-        for name in ("fonts-spleen", "libc6-dev"):
+        for name in ("fonts-spleen", "libc6-dev", "seabios", "wasi-libc"):
             assert parts[name]["version"] == shell("dpkg-query", "-W", "-f=${Version}", name)
         gcc = next(part for name, part in parts.items() if name.startswith("libgcc"))
         assert f"GCC: (Debian {gcc['version']})".encode() in (BUILD / "keelmq").read_bytes()
+        lock = json.loads((ROOT / "package-lock.json").read_text())["packages"]
+        assert parts["v86"]["purl"] == f"pkg:npm/v86@{lock['node_modules/v86']['version']}"
         assert parts["template.iso"]["hashes"][0]["content"] == sha256(release / "template.iso")
 
     def test_the_licences_are_whole_and_the_source_is_offered(self, release):
         text = (release / "THIRD-PARTY.txt").read_text()
         for words in ("Apache License\n", "Rich Felker", "Frederic Cambus", "Copyright of sqlite3",
-                      "Version 3, 29 June 2007", "GCC RUNTIME LIBRARY EXCEPTION", "apt-get source grub2=2."):
+                      "Version 3, 29 June 2007", "GCC RUNTIME LIBRARY EXCEPTION", "apt-get source grub2=2.",
+                      "apt-get source seabios=1.", "The v86 contributors", "John R. Hauser", "SIL OPEN FONT LICENSE",
+                      "Copyright of wasi-libc", "LLVM Exceptions", "GNU LESSER GENERAL PUBLIC LICENSE"):
             assert words in text
+
+    def test_the_page_has_the_publishers_key_and_the_licences(self, release, page, key):
+        assert f'key = "{key.line}";\nexport const throwaway = false;' in page["publisher.js"].decode()
+        assert page["THIRD-PARTY.txt"] == (release / "THIRD-PARTY.txt").read_bytes()
+        assert page["index.html"] == (BUILD / "web/index.html").read_bytes()
+        assert not any(name.startswith("release/") for name in page)
 
     def test_the_provenance_names_the_commit_the_inputs_and_the_files(self, release):
         statement = json.loads((release / "provenance.json").read_text())
@@ -69,10 +87,10 @@ class TestContents:
         assert {item["name"]: item["digest"]["sha256"] for item in statement["subject"]} == {
             file.name: sha256(file) for file in release.iterdir() if file.name not in ("provenance.json", "SHA256SUMS")}
 
-    def test_nothing_tells_of_this_machine(self, release):
-        for file in release.iterdir():
+    def test_nothing_tells_of_this_machine(self, release, page):
+        for name, contents in (page | {file.name: file.read_bytes() for file in release.iterdir()}).items():
             for path in (ROOT, Path.home() / ".cache", release):
-                assert f"{path}/".encode() not in file.read_bytes(), file.name
+                assert f"{path}/".encode() not in contents, name
         for name in ("provenance.json", "sbom.cdx.json"):
             assert f'"{socket.gethostname()}"' not in (release / name).read_text()
 
@@ -89,9 +107,9 @@ class TestMaking:
               "git -c user.name=test -c user.email=test@example.invalid commit -qm Start", cwd=tmp_path)
         return tmp_path
 
-    def script(self, tree, action, key_file="", status=0, **environment):
+    def script(self, tree, action, key_file="", status=0, typed="", **environment):
         return shell(ROOT / "mk/release/release.sh", action, "build/out", key_file, cwd=tree, status=status,
-                     env=environment)
+                     input=typed, env=environment)
 
     def refusal(self, tree, key_file, **environment):
         refusal = self.script(tree, "sign", key_file, status=1, **environment)
@@ -104,6 +122,38 @@ class TestMaking:
         assert set((tree / "build/out/SHA256SUMS").read_text().split()) == {"Makefile", "build", "file"}
         commit = shell("git", "rev-parse", "HEAD", cwd=tree)
         assert f"out commit {commit}" in shell("minisign", "-V", "-p", key.public, "-m", tree / "build/out/SHA256SUMS")
+
+    def test_the_build_is_given_the_public_half_of_the_key(self, tree, key):
+        self.script(tree, "sign", key.secret, CONTENTS="printenv RELEASE_KEY", RELEASE_KEY="another")
+        assert (tree / "build/out/SHA256SUMS").read_text() == f"{key.line}\n"
+
+    @pytest.mark.matrix
+    def test_a_password_is_asked_for_once_and_before_the_build(self, tree, tmp_path_factory):
+        secret, public = (tmp_path_factory.mktemp("locked") / name for name in ("key", "pub"))
+        shell("minisign", "-G", "-s", secret, "-p", public, input=" a \\b\n" * 2)
+        assert "has a password" in self.refusal(tree, secret)
+        assert "that is not the password" in self.refusal(tree, secret, typed="wrong\n")
+        self.script(tree, "sign", secret, typed=" a \\b\n", CONTENTS="env", password="exported")
+        shell("minisign", "-V", "-p", public, "-m", tree / "build/out/SHA256SUMS")
+        assert " a \\b" not in (tree / "build/out/SHA256SUMS").read_text()
+
+    def test_a_published_release_is_built_again_with_its_own_parameters(self, tree, tmp_path_factory):
+        published = tmp_path_factory.mktemp("published")
+        (published / "SHA256SUMS").write_text("their key\ntheir name\n")
+
+        def compare(commit, status):
+            parameters = {"commit": commit, "RELEASE_KEY": "their key", "DEB_MAINTAINER": "their name"}
+            (published / "provenance.json").write_text(
+                json.dumps({"predicate": {"buildDefinition": {"externalParameters": parameters}}}))
+            return self.script(tree, "compare", published, status, SAME_LIBRARIES="1", TMPDIR=str(published.parent),
+                               CONTENTS=f"cp {published}/*.json build/out && printenv RELEASE_KEY DEB_MAINTAINER")
+
+        commit = shell("git", "rev-parse", "HEAD", cwd=tree).strip()
+        assert "does not give the release's commit" in self.script(tree, "compare", published, status=1)
+        assert "git checkout 0123" in compare("0123", status=1)
+        assert "bit-identical" in compare(commit, status=0)
+        (published / "SHA256SUMS").write_text("altered\n")
+        assert "builds differ" in compare(commit, status=1)
 
     def test_a_failed_check_of_versions_stops_it(self, tree, key):
         assert "release-check" in self.refusal(tree, key.secret, CHECK="false", CONTENTS="ls")
@@ -154,6 +204,9 @@ class TestVersions:
             ("grub-efi-arm64-bin", "9.0-1")]
         assert "make refresh-sources" in refusal
 
+    def test_so_is_one_that_only_the_page_has(self, tmp_path):
+        assert "apt-get install seabios" in self.check_against(tmp_path, "seabios) v=9.0-1 ;;", status=1)
+
     def test_but_not_dependencies_that_are_current(self, tmp_path):
         assert "Every dependency is Debian's newest" in self.check_against(tmp_path, "", status=0)
 
@@ -182,7 +235,7 @@ class TestChecking:
         assert f"is template.iso of a release that key {key_id} signed: signed for a test" in result.stderr
 
     def test_the_key_may_be_given_as_a_word(self, shared_folder, download, key):
-        assert self.build(shared_folder, download, key.public.read_text().split()[-1]).returncode == 0
+        assert self.build(shared_folder, download, key.line).returncode == 0
 
     @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
     def test_key_and_signature_may_be_saved_by_windows(self, shared_folder, download, key, encoding):

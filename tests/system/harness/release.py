@@ -29,6 +29,7 @@ class Key:
     def __init__(self, path):
         self.secret, self.public = path.with_suffix(".key"), path.with_suffix(".pub")
         shell("minisign", "-G", "-W", "-s", self.secret, "-p", self.public)
+        self.line = self.public.read_text().split()[-1]
 
     def sign(self, file, *flags):
         shell("minisign", "-S", "-s", self.secret, "-m", file, "-t", "signed for a test", *flags)
