@@ -4,7 +4,7 @@ tracked = $(sort $(shell find $1 -type f \( $(foreach pattern,$2,-name '$(patter
     -not -path '*/node_modules/*' 2>/dev/null))
 
 C_FILES := $(call tracked,src kernel preview worker linux image tool web/core tests bench,*.c *.h)
-PYTHON_SOURCES := $(call tracked,mk bench examples tests/proofs,*.py)
+PYTHON_SOURCES := $(call tracked,mk mirror bench examples tests/proofs,*.py)
 SHELL_FILES := $(call tracked,mk bench tests,*.sh) .ci/run
 
 # Each file is analysed once, with the flags of one variant that compiles it. Only Frama-C reads the proofs.

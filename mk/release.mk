@@ -1,7 +1,7 @@
 # Installing, the Debian package, and the signed release. docs/release.md describes them.
 
 PACKAGES_release := minisign git python3 dpkg-dev
-PACKAGES_release-test := minisign git python3 dpkg-dev man-db zsh
+PACKAGES_release-test := minisign git python3 dpkg-dev man-db zsh systemd
 
 PREFIX ?= /usr/local
 
@@ -18,6 +18,8 @@ RELEASE_FILES += build/template.iso $(KERNELS) build/dist/keelmq $(DEB) LICENSE
 # SOURCE:PLACE, under the prefix. The tool looks for what it boots in ../lib/keelmq.
 INSTALLED := build/dist/keelmq:bin/keelmq \
     $(foreach file,build/template.iso $(KERNELS),$(file):lib/keelmq/$(notdir $(file))) \
+    mirror/keelmq_mirror.py:bin/keelmq-mirror mirror/nginx.conf:share/doc/keelmq/mirror/nginx.conf \
+    $(foreach unit,keelmq-mirror.service keelmq-mirror.timer,mirror/$(unit):lib/systemd/system/$(unit)) \
     build/dist/keelmq.1.gz:share/man/man1/keelmq.1.gz \
     build/dist/completion.bash:share/bash-completion/completions/keelmq \
     build/dist/completion.zsh:share/zsh/$(if $(filter /usr /usr/,$(PREFIX)),vendor-completions,site-functions)/_keelmq \

@@ -29,7 +29,7 @@ Maintainer: $DEB_MAINTAINER
 Installed-Size: $(find "$root/usr" -type f -printf '%s\n' | awk '{ kib += int(($1 + 1023) / 1024) } END { print kib }')
 Depends: ${libraries#shlibs:Depends=}
 Recommends: $qemu
-Suggests: mosquitto-clients, minisign, ovmf, qemu-efi-aarch64
+Suggests: mosquitto-clients, minisign, python3, ovmf, qemu-efi-aarch64
 Section: net
 Priority: optional
 Description: MQTT broker that is its own operating system

@@ -63,6 +63,7 @@ def usr(tmp_path_factory):
 def test_the_unpacked_package_works(usr, tmp_path):
     use_as_a_newcomer(usr / "bin/keelmq", tmp_path / "home")
     assert re.match(r"libc6 \(>= 2\.\d+\)", shell("dpkg-deb", "--field", package(), "Depends"))
+    assert "usage: keelmq-mirror" in shell(usr / "bin/keelmq-mirror", "--help")
 
 
 @pytest.mark.parametrize("variables, expected", [

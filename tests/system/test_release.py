@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness.folder import BUILD, ROOT, keelmq
-from harness.release import Key, clone, shell
+from harness.release import Key, WebServer, clone, mirror, shell
 
 FILES = {"template.iso", "kernel-x86_64", "kernel-aarch64", "keelmq", "LICENSE", "THIRD-PARTY.txt", "sbom.cdx.json",
          "provenance.json", "keelmq-web.tar.gz"}
@@ -76,6 +76,15 @@ class TestContents:
         assert page["THIRD-PARTY.txt"] == (release / "THIRD-PARTY.txt").read_bytes()
         assert page["index.html"] == (BUILD / "web/index.html").read_bytes()
         assert not any(name.startswith("release/") for name in page)
+
+    def test_a_mirror_makes_a_site_of_it(self, release, page, key, tmp_path):
+        source = Path(shutil.copytree(release, tmp_path / "source"))
+        key.sign(source / "SHA256SUMS", "-t", "keelmq-1.2.3 commit 0")
+        with WebServer(source) as server:
+            mirror(server.url, key, tmp_path / "mirror")
+        site = tmp_path / "mirror/current"
+        assert {name: (site / name).read_bytes() for name in page} == page
+        shell("diff", "--recursive", source, site / "release")
 
     def test_the_provenance_names_the_commit_the_inputs_and_the_files(self, release):
         statement = json.loads((release / "provenance.json").read_text())
@@ -285,3 +294,6 @@ def test_make_release_gives_a_folder_that_works_by_itself(tmp_path, key, folder)
     shell("sha256sum", "--check", "--strict", "SHA256SUMS", cwd=release)
     assert f"commit {commit}" in shell(release / "keelmq", "image", "build", folder.path, "-o", tmp_path / "out.iso",
                                        "--release-key", key.public)
+    with WebServer(release) as server:
+        mirror(server.url, key, tmp_path / "mirror")
+    assert key.line in (tmp_path / "mirror/current/publisher.js").read_text()

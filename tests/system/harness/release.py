@@ -1,11 +1,14 @@
-"""Throwaway minisign keys, and clones of this repository."""
+"""Throwaway minisign keys, clones of this repository, and a web server for the mirror."""
 
 import os
 import subprocess
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from .folder import ROOT
 
 BUILD_DEADLINE_S = 3600
+MIRROR = ROOT / "mirror/keelmq_mirror.py"
 
 
 def shell(*command, status=0, **options):
@@ -33,3 +36,29 @@ class Key:
 
     def sign(self, file, *flags):
         shell("minisign", "-S", "-s", self.secret, "-m", file, "-t", "signed for a test", *flags)
+
+
+class WebServer(ThreadingHTTPServer):
+    """Serves a folder at `url`, on loopback. `instead[NAME](request)` answers in place of a file."""
+
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), lambda *given: Request(*given, directory=folder.parent))
+        self.folder, self.instead, self.requests = folder, {}, []
+        self.url = f"http://127.0.0.1:{self.server_port}/{folder.name}"
+        threading.Thread(target=self.serve_forever, args=[0.01]).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class Request(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        name = os.path.basename(self.path)
+        self.server.requests.append(name)
+        self.server.instead.get(name, SimpleHTTPRequestHandler.do_GET)(self)
+
+
+def mirror(url, key, folder, *flags, program=MIRROR, status=0):
+    return shell(program, "--from", url, "--key", key.public, "--to", folder, *flags, status=status, umask=0o077,
+                 env={"no_proxy": "*"})
