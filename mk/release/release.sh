@@ -8,12 +8,22 @@ set -euo pipefail
 action=$1 folder=$2 given=${3:-}
 [[ $given != \~/* ]] || given=$HOME/${given#\~/}
 
-# Variables from make's command line would change what is built, and the provenance would not say so.
-unset MAKEFLAGS MFLAGS MAKELEVEL SOURCE_DATE_EPOCH CONFIG
-export DEB_MAINTAINER RELEASE_KEY
+# make, the compiler, tar and xz all take settings from the environment, and the provenance would not tell of them. What
+# stays is where things are, what reaches Debian and npm, and what `compare` shows not to matter.
+plain_make() (
+    for name in $(compgen -e); do
+        case ${name^^} in
+        PATH | HOME | TMPDIR | XDG_CACHE_HOME | KEELMQ_*) ;;
+        *_PROXY | APT_CONFIG | NPM_* | NODE_EXTRA_CA_CERTS | SSL_CERT_*) ;;
+        TZ | LC_ALL) ;;
+        *) export -n "${name?}" ;;
+        esac
+    done
+    export DEB_MAINTAINER RELEASE_KEY
 
-# ccache may answer with an object whose source had other comments. Its debugging data, and so the build id, differ.
-export CCACHE_DISABLE=1
+    # ccache may answer with an object whose source had other comments. Its debugging data, and so the build id, differ.
+    CCACHE_DISABLE=1 make -s "$@" </dev/null
+)
 
 refuse() {
     printf '%s\n  %s\n' "$1" "$2" >&2
@@ -61,7 +71,7 @@ with_password() {
 build() {
     git -c advice.detachedHead=false clone --quiet --no-checkout . "$1"
     git -C "$1" -c core.autocrlf=false checkout --quiet --detach "$commit"
-    make -s -C "$1" release-unsigned </dev/null >"$1.log" 2>&1 && return
+    plain_make -C "$1" release-unsigned >"$1.log" 2>&1 && return
 
     tail -n 30 "$1.log" >&2
     trap - EXIT
@@ -73,7 +83,7 @@ sign() {
 
     require_key "$key"
     unlock "$key"
-    make -s release-check </dev/null || exit 1
+    plain_make release-check || exit 1
     echo "Building commit $commit in a fresh clone"
     build "$work/keelmq"
     with_password -S -s "$key" -m "$built/SHA256SUMS" -t "${folder##*/} commit $commit" ||
@@ -115,7 +125,7 @@ build_elsewhere() {
         cache=$work/cache
     fi
     umask 077
-    KEELMQ_CACHE=$cache TZ=XYZ-13 LC_ALL=C build "$1"
+    KEELMQ_CACHE=$cache TZ=XYZ-13 LC_ALL=C.UTF-8 build "$1"
 }
 
 compare() {

@@ -107,11 +107,11 @@ class TestContents:
 class TestMaking:
     @pytest.fixture
     def tree(self, tmp_path):
-        """A repository whose whole release is what the command in $CONTENTS prints."""
+        """A repository whose whole release is what the command in $KEELMQ_OUT prints."""
         (tmp_path / "file").write_text("1")
         (tmp_path / ".gitignore").write_text("build\nignored\n")
-        (tmp_path / "Makefile").write_text("release-check:\n\t$(CHECK)\nrelease-unsigned:\n"
-                                           "\tmkdir -p build/out && $(CONTENTS) >build/out/SHA256SUMS\n")
+        (tmp_path / "Makefile").write_text("release-check:\n\t$(KEELMQ_CHECK)\nrelease-unsigned:\n"
+                                           "\tmkdir -p build/out && $(KEELMQ_OUT) >build/out/SHA256SUMS\n")
         shell("sh", "-c", "git init -q && git add . && "
               "git -c user.name=test -c user.email=test@example.invalid commit -qm Start", cwd=tmp_path)
         return tmp_path
@@ -127,14 +127,20 @@ class TestMaking:
 
     def test_only_the_commit_is_built_and_the_signature_names_it(self, tree, key):
         (tree / "ignored").touch()
-        self.script(tree, "sign", key.secret, CONTENTS="ls")
+        self.script(tree, "sign", key.secret, KEELMQ_OUT="ls")
         assert set((tree / "build/out/SHA256SUMS").read_text().split()) == {"Makefile", "build", "file"}
         commit = shell("git", "rev-parse", "HEAD", cwd=tree)
         assert f"out commit {commit}" in shell("minisign", "-V", "-p", key.public, "-m", tree / "build/out/SHA256SUMS")
 
     def test_the_build_is_given_the_public_half_of_the_key(self, tree, key):
-        self.script(tree, "sign", key.secret, CONTENTS="printenv RELEASE_KEY", RELEASE_KEY="another")
+        self.script(tree, "sign", key.secret, KEELMQ_OUT="printenv RELEASE_KEY", RELEASE_KEY="another")
         assert (tree / "build/out/SHA256SUMS").read_text() == f"{key.line}\n"
+
+    def test_the_build_is_given_no_settings_that_the_provenance_would_not_name(self, tree, key):
+        settings = dict.fromkeys(("CFLAGS_FILE", "CPATH", "SEABIOS", "SOURCE_DATE_EPOCH", "XZ_OPT"), "1")
+        self.script(tree, "sign", key.secret, KEELMQ_OUT="env", npm_config_fund="false", **settings)
+        given = {line.split("=")[0] for line in (tree / "build/out/SHA256SUMS").read_text().splitlines()}
+        assert given & {*settings, "npm_config_fund", "CCACHE_DISABLE"} == {"npm_config_fund", "CCACHE_DISABLE"}
 
     @pytest.mark.matrix
     def test_a_password_is_asked_for_once_and_before_the_build(self, tree, tmp_path_factory):
@@ -142,7 +148,7 @@ class TestMaking:
         shell("minisign", "-G", "-s", secret, "-p", public, input=" a \\b\n" * 2)
         assert "has a password" in self.refusal(tree, secret)
         assert "that is not the password" in self.refusal(tree, secret, typed="wrong\n")
-        self.script(tree, "sign", secret, typed=" a \\b\n", CONTENTS="env", password="exported")
+        self.script(tree, "sign", secret, typed=" a \\b\n", KEELMQ_OUT="env", password="exported")
         shell("minisign", "-V", "-p", public, "-m", tree / "build/out/SHA256SUMS")
         assert " a \\b" not in (tree / "build/out/SHA256SUMS").read_text()
 
@@ -155,7 +161,7 @@ class TestMaking:
             (published / "provenance.json").write_text(
                 json.dumps({"predicate": {"buildDefinition": {"externalParameters": parameters}}}))
             return self.script(tree, "compare", published, status, SAME_LIBRARIES="1", TMPDIR=str(published.parent),
-                               CONTENTS=f"cp {published}/*.json build/out && printenv RELEASE_KEY DEB_MAINTAINER")
+                               KEELMQ_OUT=f"cp {published}/*.json build/out && printenv RELEASE_KEY DEB_MAINTAINER")
 
         commit = shell("git", "rev-parse", "HEAD", cwd=tree).strip()
         assert "does not give the release's commit" in self.script(tree, "compare", published, status=1)
@@ -165,11 +171,11 @@ class TestMaking:
         assert "builds differ" in compare(commit, status=1)
 
     def test_a_failed_check_of_versions_stops_it(self, tree, key):
-        assert "release-check" in self.refusal(tree, key.secret, CHECK="false", CONTENTS="ls")
+        assert "release-check" in self.refusal(tree, key.secret, KEELMQ_CHECK="false", KEELMQ_OUT="ls")
 
     @pytest.mark.parametrize("contents, status", [("cat file", 0), ("pwd", 1), ("umask", 1), ("date +%z", 1)])
     def test_the_comparison_sees_what_leaks_into_a_build(self, tree, tmp_path_factory, contents, status):
-        said = self.script(tree, "compare", status=status, CONTENTS=contents, SAME_LIBRARIES="1",
+        said = self.script(tree, "compare", status=status, KEELMQ_OUT=contents, SAME_LIBRARIES="1",
                            TMPDIR=str(tmp_path_factory.mktemp("work")))
         assert ("builds differ" if status else "bit-identical") in said
 
