@@ -191,7 +191,10 @@ def mirror(source: Source, key: Path, folder: Path) -> str:
 
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Refusal(f"Another run is at work in {folder}.", "Wait for it, or end it: that is safe at any time.")
         shutil.rmtree(incoming, ignore_errors=True)  # left by a run that was killed
         try:
             return update(source, key, folder, incoming)

@@ -1,8 +1,11 @@
 """keelmq-mirror, against a web server on loopback and releases that the real minisign signed."""
 
+import ctypes
 import io
+import os
 import re
 import shutil
+import struct
 import subprocess
 import tarfile
 import threading
@@ -13,6 +16,7 @@ from harness.folder import ROOT
 from harness.release import MIRROR, Key, WebServer, mirror, shell
 
 DEADLINE_S = 120
+IN_MOVED_FROM, IN_MOVED_TO, IN_CREATE, IN_DELETE = 0x40, 0x80, 0x100, 0x200
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +91,20 @@ def test_a_new_release_is_published_whole_with_its_page(bed):
     assert {path.name for path in (bed.folder / "versions").iterdir()} == {"1.10.0", "2.0.0"}
 
 
+def test_the_site_changes_by_one_rename(bed):
+    libc = ctypes.CDLL(None)
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as watcher:
+        for folder in (bed.folder, bed.folder / "versions"):
+            libc.inotify_add_watch(watcher.fileno(), bytes(folder), IN_MOVED_FROM | IN_MOVED_TO | IN_CREATE | IN_DELETE)
+        bed.run()
+        seen, events = io.BytesIO(watcher.read()), []
+    while header := seen.read(16):
+        _, mask, _, size = struct.unpack("iIII", header)
+        events.append((seen.read(size).rstrip(b"\0"), mask & 0xfff))
+    assert [event for event in events if event[0] in (b"1.9.0", b"1.10.0", b"current")] == [
+        (b"1.10.0", IN_MOVED_TO), (b"current", IN_MOVED_TO)]
+
+
 @pytest.mark.parametrize("name, old, new, message", [
     ("template.iso", b"iso", b"ISO", "template.iso is not the file that the signed SHA256SUMS lists"),
     ("kernel-x86_64", b"1.10", b"1.9", "kernel-x86_64 is not the file"),
@@ -153,10 +171,13 @@ def test_the_old_site_outlasts_a_run_that_is_killed(bed):
     bed.server.instead["template.iso"] = lambda request: (asked.set(), killed.wait(DEADLINE_S))
     with subprocess.Popen([MIRROR, "--from", bed.server.url, "--key", bed.key.public, "--to", bed.folder],
                           env={"PATH": "/usr/bin"}) as process:
-        was_asked = asked.wait(DEADLINE_S)
-        process.kill()
+        try:
+            assert asked.wait(DEADLINE_S)
+            assert "Another run is at work" in bed.refusal()
+        finally:
+            process.kill()
     killed.set()
-    assert was_asked and (bed.folder / "incoming/release/kernel-x86_64").exists()
+    assert (bed.folder / "incoming/release/kernel-x86_64").exists()
     assert bed.site() == before
 
     bed.server.instead.clear()
