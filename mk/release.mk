@@ -90,5 +90,10 @@ RELEASE_TEST_NEEDS := $$(RELEASE_FILES) build/packages/release-test
 
 test-system: $(RELEASE_TEST_NEEDS)
 
-test-release: $(RELEASE_TEST_NEEDS) ## release and install from a clone, and install the package with dpkg
-	$(PYTHON) -m pytest tests/system/test_release.py tests/system/test_install.py -m matrix $(PYTEST_ARGS)
+# Unpacked and not installed, since installing it would start a server on port 80.
+build/nginx/usr/sbin/nginx: | build/packages/release-test
+	$(call quiet,NGINX)rm -rf build/nginx && mkdir build/nginx && cd build/nginx && apt-get -qq download nginx && \
+	    dpkg-deb -x nginx_*.deb .
+
+test-release: $(RELEASE_TEST_NEEDS) build/nginx/usr/sbin/nginx ## release and install from a clone, and with dpkg
+	$(PYTHON) -m pytest $(patsubst %,tests/system/test_%.py,release install mirror) -m matrix $(PYTEST_ARGS)

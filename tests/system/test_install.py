@@ -8,9 +8,8 @@ import subprocess
 
 import pytest
 
-from harness.broker import Broker
-from harness.folder import BUILD, Folder, keelmq
-from harness.release import clone, shell
+from harness.folder import BUILD, keelmq
+from harness.release import clone, shell, use_as_a_newcomer
 
 # Types a line and a tab into an interactive zsh, and prints what it offers.
 ZSH_TAB = r"""
@@ -41,16 +40,6 @@ def package():
 
 def files_under(root):
     return {str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()}
-
-
-def use_as_a_newcomer(tool, place, arches=("x86_64",)):
-    place.mkdir()
-    shell(tool, "init", "fleet", cwd=place)
-    assert "fingerprint" in shell(tool, "image", "build", "fleet", "-o", "fleet.iso", cwd=place)
-    folder = Folder(place / "with-free-ports")
-    for arch in arches:
-        with Broker([tool, "vm", folder.path, "--arch", arch], folder, cwd=place) as broker:
-            broker.connect("service").ping()
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """keelmq-mirror, against a web server on loopback and releases that the real minisign signed."""
 
 import ctypes
+import http.client
 import io
 import os
 import re
@@ -12,7 +13,8 @@ import threading
 
 import pytest
 
-from harness.folder import ROOT
+from harness.folder import BUILD, ROOT, free_port
+from harness.process import Process
 from harness.release import MIRROR, Key, WebServer, mirror, shell
 
 DEADLINE_S = 120
@@ -209,3 +211,32 @@ def test_systemd_takes_the_units_and_finds_the_service_confined(tmp_path):
     service.write_text(service.read_text().replace("ExecStart=keelmq-mirror", f"ExecStart={MIRROR}"))
     assert len(units) == 2 and "keelmq-mirror" not in shell("systemd-analyze", "verify", *units)
     shell("systemd-analyze", "security", "--offline=yes", "--threshold=15", service)
+
+
+@pytest.mark.matrix
+def test_nginx_serves_the_site_as_the_manual_says_and_follows_an_update(bed):
+    port, sample = free_port(), (ROOT / "mirror/nginx.conf").read_text()
+    stores = " ".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "fastcgi", "proxy", "scgi", "uwsgi"))
+    (bed.place / "nginx.conf").write_text(
+        "daemon off; master_process off; pid pid; error_log stderr info; events {}\n"
+        f"http {{ access_log off; {stores} server {{ listen 127.0.0.1:{port};\n"
+        f"{sample.replace('/var/lib/keelmq-mirror', str(bed.folder))} }} }}")
+
+    def get(name):
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=DEADLINE_S)
+        connection.request("GET", f"/keelmq/{name}", headers={"Connection": "close"})
+        response = connection.getresponse()
+        return response.read(), response.headers
+
+    with Process([BUILD / "nginx/usr/sbin/nginx", "-e", "stderr", "-p", bed.place, "-c", "nginx.conf"]) as nginx:
+        nginx.wait_for("getrlimit")  # the last that it says as it starts
+        assert get("")[0] == b"1.9.0"
+        bed.release("1.10.0", member=tarfile.TarInfo("keelmq-web/keelmq.wasm"))
+        bed.run()
+        assert (get("")[0], get("release/template.iso")[0]) == (b"1.10.0", b"template.iso 1.10.0")
+        assert get("keelmq.wasm")[1].get_content_type() == "application/wasm"
+        headers = get("js/main.js")[1]
+
+    assert headers.get_content_type() == "text/javascript"
+    promised = re.findall(r"`([A-Z][\w-]+): ([^`]+)`", (ROOT / "docs/hosting.md").read_text())
+    assert len(promised) == 5 and [(name, headers[name]) for name, _ in promised] == promised

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness.folder import BUILD, ROOT, keelmq
-from harness.release import Key, WebServer, clone, mirror, shell
+from harness.release import Key, WebServer, clone, mirror, shell, use_as_a_newcomer
 
 FILES = {"template.iso", "kernel-x86_64", "kernel-aarch64", "keelmq", "LICENSE", "THIRD-PARTY.txt", "sbom.cdx.json",
          "provenance.json", "keelmq-web.tar.gz"}
@@ -97,9 +97,11 @@ class TestContents:
             file.name: sha256(file) for file in release.iterdir() if file.name not in ("provenance.json", "SHA256SUMS")}
 
     def test_nothing_tells_of_this_machine(self, release, page):
+        """Nor of when and where its libraries were compiled, which OpenSSL records for those who ask."""
         for name, contents in (page | {file.name: file.read_bytes() for file in release.iterdir()}).items():
             for path in (ROOT, Path.home() / ".cache", release):
                 assert f"{path}/".encode() not in contents, name
+            assert b"built on: " not in contents and b"/build/deps/" not in contents, name
         for name in ("provenance.json", "sbom.cdx.json"):
             assert f'"{socket.gethostname()}"' not in (release / name).read_text()
 
@@ -300,6 +302,7 @@ def test_make_release_gives_a_folder_that_works_by_itself(tmp_path, key, folder)
     shell("sha256sum", "--check", "--strict", "SHA256SUMS", cwd=release)
     assert f"commit {commit}" in shell(release / "keelmq", "image", "build", folder.path, "-o", tmp_path / "out.iso",
                                        "--release-key", key.public)
+    use_as_a_newcomer(release / "keelmq", tmp_path / "home", ("x86_64", "aarch64"))
     with WebServer(release) as server:
         mirror(server.url, key, tmp_path / "mirror")
     assert key.line in (tmp_path / "mirror/current/publisher.js").read_text()

@@ -5,7 +5,8 @@ import subprocess
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-from .folder import ROOT
+from .broker import Broker
+from .folder import ROOT, Folder
 
 BUILD_DEADLINE_S = 3600
 MIRROR = ROOT / "mirror/keelmq_mirror.py"
@@ -24,6 +25,16 @@ def shell(*command, status=0, **options):
 def clone(path):
     shell("git", "clone", "--quiet", ROOT.as_uri(), path)
     return path
+
+
+def use_as_a_newcomer(tool, place, arches=("x86_64",)):
+    place.mkdir()
+    shell(tool, "init", "fleet", cwd=place)
+    assert "fingerprint" in shell(tool, "image", "build", "fleet", "-o", "fleet.iso", cwd=place)
+    folder = Folder(place / "with-free-ports")
+    for arch in arches:
+        with Broker([tool, "vm", folder.path, "--arch", arch], folder, cwd=place) as broker:
+            broker.connect("service").ping()
 
 
 class Key:
