@@ -107,8 +107,9 @@ def run_time(licence: str, purpose: str, *names: str) -> Component:
 
 
 def npm(name: str, licence: str, purpose: str, *notices: Path) -> Component:
+    """The version is the one by which npm finds it. The package's own may have more."""
     folder = Path("node_modules", name)
-    version = json.loads((folder / "package.json").read_text())["version"]
+    version = json.loads(Path("package-lock.json").read_text())["packages"][str(folder)]["version"]
     return Component(name, version, name, version, licence, purpose, PAGE, (folder / "LICENSE", *notices), (folder,),
                      Origin.NPM)
 
@@ -118,8 +119,8 @@ def of_the_page() -> list[Component]:
     return [
         installed("wasi-libc", "MIT AND BSD-2-Clause AND CC0-1.0 AND Apache-2.0",
                   "wasi-libc: the C library's functions, for the page", PAGE, [Path("/usr/lib/wasm32-wasi")]),
-        installed(owner(builtins), "Apache-2.0 WITH LLVM-exception", "the compiler's run-time, for the page", PAGE,
-                  [builtins]),
+        installed(owner(builtins), "Apache-2.0 WITH LLVM-exception", "compiler-rt: clang's run-time, for the page",
+                  PAGE, [builtins]),
         installed("seabios", "LGPL-3.0-only", "SeaBIOS: the firmware of the page's emulator", PAGE,
                   [Path("/usr/share/seabios", name) for name in ("bios.bin", "vgabios-stdvga.bin")]),
         npm("v86", "BSD-2-Clause AND BSD-3-Clause AND MIT AND Apache-2.0",

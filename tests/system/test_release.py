@@ -59,8 +59,8 @@ class TestContents:
             assert parts[name]["version"] == shell("dpkg-query", "-W", "-f=${Version}", name)
         gcc = next(part for name, part in parts.items() if name.startswith("libgcc"))
         assert f"GCC: (Debian {gcc['version']})".encode() in (BUILD / "keelmq").read_bytes()
-        lock = json.loads((ROOT / "package-lock.json").read_text())["packages"]
-        assert parts["v86"]["purl"] == f"pkg:npm/v86@{lock['node_modules/v86']['version']}"
+        pinned = json.loads((ROOT / "package.json").read_text())["devDependencies"]
+        assert parts["v86"]["purl"] == f"pkg:npm/v86@{pinned['v86']}"
         assert parts["template.iso"]["hashes"][0]["content"] == sha256(release / "template.iso")
 
     def test_the_licences_are_whole_and_the_source_is_offered(self, release):
@@ -194,12 +194,12 @@ class TestMaking:
 
 class TestVersions:
     def check_against(self, tmp_path, answers, status):
-        """Stands in for apt, whose lists have version 1 of everything that `answers` does not name."""
+        """Stands in for apt, whose lists have version 0 of everything that `answers` does not name."""
         programs = {
             "apt-get": '. /etc/os-release; case "$*" in'
                        ' *"(RELEASE) "*) printf "%s file:/none\\n" $VERSION_CODENAME{,-security} ;;'
                        ' indextargets*) echo "file:/none $VERSION_CODENAME" ;; esac',
-            "apt-cache": f'case ${{*: -1}} in {answers} *) v=1 ;; esac; case "$*" in *madison*) echo "x | $v | y" ;;'
+            "apt-cache": f'case ${{*: -1}} in {answers} *) v=0 ;; esac; case "$*" in *madison*) echo "x | $v | y" ;;'
                          ' *) printf "Version: %s\\n" $v 3.5 1.2 3.46 ;; esac',
         }
         for name, script in programs.items():
