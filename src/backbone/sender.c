@@ -102,11 +102,11 @@ static enum packed pack_change(struct packing *packing, const struct relay_item 
     return PACKED_IN;
 }
 
-static void report_large_value(struct backbone *backbone)
+static void report_large(struct backbone *backbone, const char *what)
 {
     backbone->counts.dropped++;
     backbone_log(backbone, LOG_WARNING,
-                 "a retained message is too large for the cluster, so the other nodes lack it. Raise its max_payload.");
+                 "%s is too large for the cluster, so the other nodes lack it. Raise its max_payload.", what);
 }
 
 /* In place of a value that is too large, the others get none, and not an older one. */
@@ -120,7 +120,7 @@ static bool append_change(struct backbone *backbone, const struct state_change *
     struct writer out;
 
     if (is_retained && WIRE_STATE_SIZE + wire_message_size(&message) > backbone->record_limit) {
-        report_large_value(backbone);
+        report_large(backbone, "a retained message");
         message = (struct wire_message){.content.topic = message.content.topic};
     }
     memcpy(note.key, change->key, LINE_KEY_SIZE);
@@ -165,7 +165,7 @@ static bool pack_queue(struct packing *packing)
         if (packed == PACKED_NO_ROOM || packed == PACKED_NO_MEMORY)
             return packed == PACKED_NO_ROOM;
         if (packed == PACKED_TOO_LARGE) {
-            backbone->counts.dropped++;
+            report_large(backbone, "a message");
             relay_drop_too_large(backbone->broker, next);
             continue;
         }
@@ -287,7 +287,7 @@ void sender_take_answer(struct backbone *backbone, const struct line_note *note)
         sender->has_failed |= note->type == LINE_NO_MEMORY;
         sender->needs_state = MAX(sender->needs_state, note->position.sequence);
         if (note->type == LINE_TOO_LARGE)
-            report_large_value(backbone);
+            report_large(backbone, "a retained message");
     } else if (note->type == LINE_NO_MEMORY) {
         give_up(backbone);
     } else if (note->type == LINE_TOO_LARGE) {

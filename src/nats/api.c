@@ -43,7 +43,8 @@ struct api_answer api_read_answer(enum nats_outcome outcome, const struct nats_m
 
         answer.outcome = NATS_REFUSED;
         answer.error = api_number(error, "err_code");
-        write_format(&why, "JetStream says %.*s", BYTES_ARG(json_member(error, "description").text));
+        write_format(&why, "JetStream says: ");
+        (void)json_read_string(json_member(error, "description"), &why); /* Its start will do. */
     }
     writer_string(&why);
     return answer;

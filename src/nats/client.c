@@ -10,6 +10,9 @@
 #define UNREAD_PONGS_MAX   1024
 #define QUOTED_MAX         120
 
+/* A message is copied on its way to the broker. One above this part of the memory would take it from the clients. */
+#define MEMORY_SHARE 4
+
 /* Below this, JetStream's own requests would not fit. */
 #define PAYLOAD_MIN KIB
 
@@ -196,6 +199,9 @@ static struct bytes take_operations(struct nats *nats, struct bytes input)
 
         if (parse == NATS_PARSE_MALFORMED || (operation.verb == NATS_MSG && nats->phase != NATS_UP)) {
             nats_drop(nats, "this is not the NATS protocol");
+        } else if (operation.size > nats->env->heap->capacity / MEMORY_SHARE) {
+            nats_drop(nats, "the server sends %zu bytes in one message, and this node's memory is too small for that",
+                      operation.size);
         } else if (parse == NATS_PARSE_INCOMPLETE) {
             nats->input_wanted = operation.size;
             return input;

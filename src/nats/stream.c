@@ -7,8 +7,13 @@
 #define DOUBLINGS_MAX 5u
 #define CALM_S        10
 
-/* A server that is cut off from the others still answers pings. After so many looks in vain, the next is tried. */
-#define UNANSWERED_MAX 4
+/* A server that is cut off from the others still answers pings. After looks in vain for so many timeouts, which outlast
+ * an election, the next is tried. */
+#define UNANSWERED_TIMEOUTS 3
+
+/* A stream that was just created has no leader for a moment. */
+#define FIRST_WARNING_S 1
+#define WARN_EVERY_S    60
 
 static void look_later(struct nats_stream *stream)
 {
@@ -67,14 +72,22 @@ static void create(struct nats_stream *stream)
     api_call(stream->nats, &stream->request, writer_bytes(&out), "STREAM.CREATE.%.*s", BYTES_ARG(settings->name));
 }
 
-static void fail(struct nats_stream *stream, bool is_unanswered, const char *why)
+static void fail(struct nats_stream *stream, enum nats_trouble trouble, const char *why)
 {
-    stream->unanswered = is_unanswered ? stream->unanswered + 1 : 0;
-    if (stream->unanswered >= UNANSWERED_MAX)
+    struct instant now = stream->nats->env->now;
+
+    if (trouble != stream->trouble) {
+        stream->trouble = trouble;
+        stream->leave_at = instant_plus_ms(now, UNANSWERED_TIMEOUTS * (uint64_t)api_timeout_ms(stream->nats));
+        stream->warn_at = instant_plus_s(now, trouble == NATS_UNANSWERED ? FIRST_WARNING_S : 0);
+    }
+    if (trouble == NATS_UNANSWERED && instant_reached(stream->leave_at, now)) {
         nats_drop(stream->nats, "stream %.*s: %s", BYTES_ARG(stream->settings.name), why);
-    else
+    } else if (instant_reached(stream->warn_at, now)) {
+        stream->warn_at = instant_plus_s(now, WARN_EVERY_S);
         nats_warn(stream->nats, "stream %.*s cannot be %s: %s", BYTES_ARG(stream->settings.name),
                   stream->is_creating ? "created" : "reached", why);
+    }
     look_later(stream);
 }
 
@@ -85,7 +98,7 @@ static void become_ready(struct nats_stream *stream, struct json info)
     stream->state = (struct nats_stream_state){api_number(state, "first_seq"), api_number(state, "last_seq"),
                                                api_time_ns(info, "created")};
     stream->is_ready = true;
-    stream->unanswered = 0;
+    stream->trouble = NATS_UNTROUBLED;
     stream->appended_sequence = 0;
     LIST_FOR_EACH (link, &stream->waiting)
         CONTAINER_OF(link, struct nats_waiter, link)->task->deadline = stream->nats->env->now;
@@ -106,12 +119,14 @@ static void take_info(struct nats_request *request, enum nats_outcome outcome, c
 
     if (answer.error == API_NO_SUCH_STREAM && !stream->is_creating)
         create(stream);
+    else if (answer.outcome == NATS_REFUSED && answer.error != API_UNAVAILABLE)
+        fail(stream, NATS_DECLINED, answer.why);
     else if (answer.outcome != NATS_DONE)
-        fail(stream, answer.outcome != NATS_REFUSED || answer.error == API_UNAVAILABLE, answer.why);
+        fail(stream, NATS_UNANSWERED, answer.why);
     else if (json_member(answer.json, "state").type != JSON_OBJECT)
-        fail(stream, true, "the answer has no state");
+        fail(stream, NATS_UNANSWERED, "the answer has no state");
     else if (lacks_leader(answer.json))
-        fail(stream, true, "it has no leader");
+        fail(stream, NATS_UNANSWERED, "it has no leader");
     else
         become_ready(stream, answer.json);
 }
@@ -122,7 +137,7 @@ static void lose(struct nats_task *task)
 
     nats_cancel(&stream->request);
     stream->is_ready = false;
-    stream->unanswered = 0;
+    stream->trouble = NATS_UNTROUBLED;
 }
 
 void nats_stream_start(struct nats_stream *stream, struct nats *nats, const struct nats_stream_settings *settings)

@@ -35,8 +35,16 @@ struct nats_stream {
     uint64_t appended_sequence; /* the highest since it became ready */
     struct instant calm_at;
     unsigned doubts;
-    unsigned unanswered; /* looks in a row */
     bool is_creating;
+
+    /* Of the looks that have failed in a row, and in one way. */
+    enum nats_trouble {
+        NATS_UNTROUBLED,
+        NATS_UNANSWERED,
+        NATS_DECLINED,
+    } trouble;
+    struct instant leave_at;
+    struct instant warn_at;
 };
 
 /* While it is in a stream's `waiting`, its task is due when that becomes ready. */

@@ -217,6 +217,16 @@ TEST(a_server_that_answers_pings_is_kept_unless_it_does_not_read)
     close_rig();
 }
 
+TEST(a_message_that_would_fill_the_memory_is_refused_at_its_start)
+{
+    come_up();
+    fake.env.heap->capacity = 32 * MIB;
+    say("MSG a 1 9000000\r\n");
+    expect_story("down ");
+    require(fake_env_logged(&fake, "this node's memory is too small"));
+    close_rig();
+}
+
 TEST(each_request_is_answered_once)
 {
     static const uint32_t timeouts_ms[] = {5000, 1000, 5000, 5000, 5000};
@@ -288,7 +298,7 @@ TEST(a_missing_stream_is_created)
     expect_sent("PUB $JS.API.STREAM.CREATE.log ");
     expect_sent("\"num_replicas\":3,\"max_age\":3600000000000,\"max_bytes\":-1,");
     reply(&rig.stream.request, ERROR(10058));
-    require(!rig.stream.is_ready && fake_env_logged(&fake, "stream log cannot be created: JetStream says \"no\""));
+    require(!rig.stream.is_ready && fake_env_logged(&fake, "stream log cannot be created: JetStream says: no"));
     find_stream(STREAM_INFO(9));
     require(rig.stream.is_ready && rig.stream.state.last_sequence == 9 && rig.stream.state.created_ns == NEW_YEAR_NS);
     close_rig();
@@ -300,10 +310,14 @@ TEST(a_server_that_cannot_reach_the_stream_is_left)
     nats_rig_read(&rig, (struct nats_position){0});
     find_stream(NO_RESPONDERS);
     find_stream(ERROR(10008));
-    find_stream("{\"state\":{},\"cluster\":{\"replicas\":[]}}");
+    for (unsigned i = 0; i < 6; i++) /* 7 s, as an election may take */
+        find_stream("{\"state\":{},\"cluster\":{\"replicas\":[]}}");
     expect_story("");
-    nats_rig_wait_ms(&rig, 6000);
+    require(fake_env_logged(&fake, "stream log cannot be reached: it has no leader"));
+    say("PONG\r\n");
+    nats_rig_wait_ms(&rig, 14000);
     expect_story("down ");
+    require(fake_env_logged(&fake, "stream log: JetStream does not answer"));
     close_rig();
 }
 
