@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from examples.cluster import KEELMQ, Cluster, Program
@@ -17,8 +19,9 @@ from examples.cluster import KEELMQ, Cluster, Program
 from .results import figure, rate, table_line
 
 PAIRS = 16
+WINDOW = 256  # of each publisher, so that all fit what the backbone holds at QoS 0
 MOST_MESSAGES = 50_000  # of each publisher, so that a round fits the backbone's queue
-LIMIT_S = 120
+LIMIT_S = 300
 POLL_S = 0.02
 
 
@@ -37,13 +40,15 @@ def is_behind(cluster: Cluster, number: int) -> bool:
     return bool(json.loads(status).get("backbone_queued_messages"))
 
 
-def deliver(cluster: Cluster, nodes: int, qos: int, seconds: int) -> tuple[int, float]:
-    """Each node's publishers are heard on the next node. Returns how many messages came, and in how long."""
+def deliver(cluster: Cluster, nodes: int, senders: int, qos: int, seconds: int) -> tuple[int, float]:
+    """The first `senders` nodes have publishers, which are heard on the next node. Returns how many messages came, and
+    in how long."""
     with contextlib.ExitStack() as stack:
         generators = []
-        for number in range(1, nodes + 1):
+        for number in range(1, senders + 1):
             words = (f"bench pairs --json --clients {PAIRS} --qos {qos} --seconds {seconds} --count {MOST_MESSAGES} "
-                     f"--port {cluster.mqtt_port(number)} --subscriber-port {cluster.mqtt_port(number % nodes + 1)}")
+                     f"--window {WINDOW} --port {cluster.mqtt_port(number)} "
+                     f"--subscriber-port {cluster.mqtt_port(number % nodes + 1)}")
             generators.append(stack.enter_context(subprocess.Popen([KEELMQ, *words.split(), "--dir", cluster.folder],
                                                                    stdout=subprocess.PIPE)))
             stack.callback(generators[-1].kill)
@@ -60,24 +65,40 @@ def deliver(cluster: Cluster, nodes: int, qos: int, seconds: int) -> tuple[int, 
     return sum(each["delivered"] for each in reports), max(each["seconds"] for each in reports) + drained - ended
 
 
-def measure(cluster: Cluster, servers: list[Program], nodes: list[Program], qos: int, seconds: int) -> list[float]:
-    """Messages a second, and for each of them the microseconds of CPU in the brokers and in NATS."""
-    before = cpu_s(nodes), cpu_s(servers)
-    count, elapsed_s = deliver(cluster, len(nodes), qos, seconds)
-    return [count / elapsed_s, (cpu_s(nodes) - before[0]) / count * 1e6, (cpu_s(servers) - before[1]) / count * 1e6]
+def measure(load: Callable[[], tuple[int, float]], groups: list[list[Program]], rounds: int) -> list[str]:
+    """Messages a second, and each group's CPU for one of them: the medians of the rounds."""
+    rows = []
+    for _ in range(rounds):
+        before = [cpu_s(group) for group in groups]
+        count, elapsed_s = load()
+        rows.append([count / elapsed_s, *((cpu_s(group) - old) / count * 1e6 for group, old in zip(groups, before))])
+    per_second, *times_us = [float(statistics.median(column)) for column in zip(*rows)]
+    return [rate(per_second), *(f"{figure(us)} µs" if group else "none" for group, us in zip(groups, times_us))]
+
+
+def print_head(*titles: str) -> None:
+    print(table_line(*titles), table_line(*["---"] * len(titles)), sep="\n", flush=True)
 
 
 def print_rows(cluster: Cluster, servers: list[Program], nodes: list[Program], options: argparse.Namespace) -> None:
+    # Nothing paces a lone node's publishers by the cluster, so at QoS 0 it would leave out most of their messages.
+    for qos in (1,) if servers and len(nodes) == 1 else (0, 1):
+        load = partial(deliver, cluster, len(nodes), len(nodes), qos, options.seconds)
+        print(table_line(str(len(nodes)) if servers else "1, without a backbone", str(qos),
+                         *measure(load, [nodes, servers], options.rounds)), flush=True)
+
+
+def print_shares(cluster: Cluster, nodes: list[Program], options: argparse.Namespace) -> None:
+    """What a message costs each of three nodes, when only the first has publishers."""
+    print()
+    print_head("QoS", "Messages", "The publisher's node", "The subscriber's node", "Any other node")
     for qos in (0, 1):
-        rounds = [measure(cluster, servers, nodes, qos, options.seconds) for _ in range(options.rounds)]
-        per_second, broker_us, nats_us = [float(statistics.median(column)) for column in zip(*rounds)]
-        print(table_line(str(len(nodes)) if servers else "1, without a backbone", str(qos), rate(per_second),
-                         f"{figure(broker_us)} µs", f"{figure(nats_us)} µs" if servers else "none"), flush=True)
+        load = partial(deliver, cluster, len(nodes), 1, qos, options.seconds)
+        print(table_line(str(qos), *measure(load, [[node] for node in nodes], options.rounds)), flush=True)
 
 
 def run(folder: Path, options: argparse.Namespace) -> None:
-    print(table_line("Nodes", "QoS", "Messages, in all", "Brokers' CPU for each", "NATS's CPU for each"))
-    print(table_line(*["---"] * 5), flush=True)
+    print_head("Nodes", "QoS", "Messages, in all", "Brokers' CPU for each", "NATS's CPU for each")
     with Cluster(folder / "alone", options.port) as cluster:
         cluster.start_node(1, has_backbone=False).await_line("KEELMQ READY")
         print_rows(cluster, [], cluster.programs, options)
@@ -88,6 +109,7 @@ def run(folder: Path, options: argparse.Namespace) -> None:
             nodes.append(cluster.start_node(number))
             nodes[-1].await_line("backbone: joined")
             print_rows(cluster, servers, nodes, options)
+        print_shares(cluster, nodes, options)
 
 
 def give_up(*_: object) -> None:

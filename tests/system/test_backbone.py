@@ -213,6 +213,23 @@ def test_all_servers_are_killed_and_a_node_loses_power_meanwhile(trio):
 
 
 @pytest.mark.matrix
+@pytest.mark.targets(SERVE, GUESTS[1])
+def test_a_late_joiner_reads_a_state_of_many_batches_with_one_consumer(target, tmp_path):
+    """The small values fill pulls by their count, and the large ones by their size."""
+    with Cluster(tmp_path, (SERVE,), servers=1) as cluster:
+        first, = cluster.start()
+        publisher = first.connect()
+        for topic, count, size in (("kept/small/{}", 3000, 0), ("kept/large/{}", 30, 100_000)):
+            assert set(streams.publish_numbered(publisher, topic, count, qos=1, size=size, retain=True)) == {0}
+        first.await_figures(queued_messages=0)
+        late = cluster.add_node(target).start()
+        late.await_figures(connected=1, unread_records=0)
+        assert len(kept := retained_on(late)) == 3030 and kept == retained_on(first)
+        cluster.stop()
+    assert "its consumer is gone" not in first.broker.output + late.broker.output
+
+
+@pytest.mark.matrix
 def test_a_late_joiner(target, tmp_path):
     with Cluster(tmp_path, (target, SERVE), servers=1) as cluster:
         cluster.start()
