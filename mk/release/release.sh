@@ -63,8 +63,9 @@ unlock() {
     RELEASE_KEY=$(sed -n 2p "$work/minisign.pub")
 }
 
+# Not a pipeline: minisign reads nothing for a key with no password, and the writer would die of that.
 with_password() {
-    printf '%s\n' "$password" | minisign "$@" >"$work/minisign.log" 2>&1
+    minisign "$@" <<<"$password" >"$work/minisign.log" 2>&1
 }
 
 # build CLONE

@@ -144,6 +144,12 @@ class TestMaking:
         given = {line.split("=")[0] for line in (tree / "build/out/SHA256SUMS").read_text().splitlines()}
         assert given & {*settings, "npm_config_fund", "CCACHE_DISABLE"} == {"npm_config_fund", "CCACHE_DISABLE"}
 
+    def test_a_key_with_no_password_signs_on_a_busy_machine(self, tree, key):
+        """There minisign, which reads nothing for such a key, may end before anything is written to it."""
+        slow_printf = {"BASH_FUNC_printf%%": '() { sleep 0.1; builtin printf "$@"; }'}
+        self.script(tree, "sign", key.secret, KEELMQ_OUT="ls", **slow_printf)
+        shell("minisign", "-V", "-p", key.public, "-m", tree / "build/out/SHA256SUMS")
+
     @pytest.mark.matrix
     def test_a_password_is_asked_for_once_and_before_the_build(self, tree, tmp_path_factory):
         secret, public = (tmp_path_factory.mktemp("locked") / name for name in ("key", "pub"))
