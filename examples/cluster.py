@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Starts three brokers and a cluster of three NATS servers on 127.0.0.1, until Ctrl-C. See docs/scale.md."""
+"""Starts three brokers and a cluster of three NATS servers on 127.0.0.1, until Ctrl-C. See docs/backbone.md."""
 
 import argparse
 import contextlib

@@ -3,11 +3,48 @@
  * Both nodes compare the same two stamps, so exactly one connection stays, however late or often an announcement comes.
  * Stamps follow the cluster's clock, but never fall behind one that has been read (a hybrid logical clock). So a
  * connection that is made after another is known is always the newer.
+ *
+ * The clients of a node that loses power move to the others, and their wills stay on its disk. So after a boot those
+ * wait until the log has told which clients have moved.
  */
 #include "backbone/state.h"
 
 /* Beyond this, as while the link is down, it gives up the list and goes round all connections later. */
 #define WAITING_BYTES_MAX MIB
+
+/* From the boot: how long those wills wait for a connection to the cluster, and how long in all. */
+#define WILLS_UNCONNECTED_S 30
+#define WILLS_LONGEST_S     300
+
+void arrivals_start(struct backbone *backbone)
+{
+    backbone->arrivals.started = backbone->env->now;
+    backbone->arrivals.earlier_stamp = (int64_t)MIN(kept(backbone, KEPT_LAST_STAMP), WIRE_TIME_MAX_US);
+}
+
+void arrivals_join(struct backbone *backbone)
+{
+    backbone->arrivals.base_us = backbone->clock_offset_us;
+    backbone->relay.earlier_stamp = backbone->arrivals.earlier_stamp - backbone->arrivals.base_us;
+}
+
+void arrivals_release_wills(struct backbone *backbone)
+{
+    uint32_t patience_s = backbone->is_up ? WILLS_LONGEST_S : WILLS_UNCONNECTED_S;
+
+    if (backbone->receiver.has_caught_up ||
+        instant_reached(instant_plus_s(backbone->arrivals.started, patience_s), backbone->env->now))
+        backbone->relay.holds_restored_wills = false;
+}
+
+/* It reaches the disk no later than the connection's will. */
+static void keep_last_stamp(struct backbone *backbone)
+{
+    int64_t base_us = backbone->has_joined ? backbone->arrivals.base_us : backbone->clock_offset_us;
+
+    if (backbone->has_started)
+        keep(backbone, KEPT_LAST_STAMP, (uint64_t)MAX(backbone->relay.last_stamp + base_us, 0));
+}
 
 void arrivals_note(struct relay *relay, const struct acl_client *who, int64_t stamp)
 {
@@ -17,6 +54,7 @@ void arrivals_note(struct relay *relay, const struct acl_client *who, int64_t st
     size_t size = wire_item_size(&item);
     struct writer out = {0};
 
+    keep_last_stamp(backbone);
     if (buffer_size(&arrivals->items) + size <= WAITING_BYTES_MAX)
         out = writer_of(buffer_extend(&arrivals->items, backbone->env->heap, size), size);
     if (out.data)

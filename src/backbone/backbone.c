@@ -14,6 +14,7 @@ struct backbone *backbone_create(struct env *env, const struct config_backbone *
         return NULL;
     backbone->relay.leaves_to_others = claims_leave_to_others;
     backbone->relay.arrived = arrivals_note;
+    backbone->relay.holds_restored_wills = true;
     backbone->env = env;
     backbone->config = config;
     backbone->broker = broker;
@@ -129,6 +130,7 @@ static bool start(struct backbone *backbone)
     backbone->has_started = true;
     backbone->sender.floor = kept(backbone, RELAY_FLOOR);
     peers_start(backbone);
+    arrivals_start(backbone);
     receiver_start(backbone);
     mirror_start(backbone);
     return true;
@@ -146,6 +148,12 @@ void backbone_run(struct backbone *backbone)
     }
     for (enum line_stream stream = 0; stream < LINE_STREAMS; stream++)
         inbox_flush(backbone, stream);
+    arrivals_release_wills(backbone);
+}
+
+bool backbone_is_draining(const struct backbone *backbone)
+{
+    return backbone->relay.is_linked && (relay_queue(backbone->broker).count > 0 || !peers_know_our_groups(backbone));
 }
 
 struct instant backbone_deadline(const struct backbone *backbone)

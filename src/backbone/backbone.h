@@ -1,4 +1,4 @@
-/* One node of several that share topics through a NATS cluster. docs/scale.md has the rules.
+/* One node of several that share topics through a NATS cluster. docs/backbone.md has the rules.
  *
  * It runs on the broker's core, between the broker's notes, and reaches the cluster through its carrier (carrier.h).
  * So it sees and changes the broker's state directly, and what it has read is stored in one group with what came of it.
@@ -22,6 +22,9 @@ void backbone_take_note(struct backbone *backbone, const struct note *note);
 /* Does a bounded amount of work, after the turn's notes and before `broker_run`. */
 void backbone_run(struct backbone *backbone);
 struct instant backbone_deadline(const struct backbone *backbone);
+
+/* For an orderly stop: whether the cluster has yet to store something of this node's, and is there to do so. */
+bool backbone_is_draining(const struct backbone *backbone);
 
 struct backbone_counts {
     uint64_t sent; /* messages, here and below */

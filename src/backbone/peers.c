@@ -96,7 +96,7 @@ static void take_own_beat(struct backbone *backbone, struct line_position positi
     if (!backbone->has_joined) {
         backbone->has_joined = true;
         backbone->joined_ns = position.time_ns;
-        backbone->arrivals.base_us = backbone->clock_offset_us;
+        arrivals_join(backbone);
     }
     arrivals_advance_clock(backbone, time_us);
     if (backbone->relay.is_linked || !backbone->is_up)
@@ -227,6 +227,11 @@ void peers_run(struct backbone *backbone)
     backbone->beat.sent = now;
     backbone->beat.earlier_sequence = backbone->beat.stored_sequence;
     backbone->beat.next = backbone->beat.is_open ? instant_plus_ms(now, BEAT_EVERY_MS) : soon(backbone);
+}
+
+bool peers_know_our_groups(const struct backbone *backbone)
+{
+    return !backbone->beat.is_open && backbone->beat.group_changes == relay_group_changes(backbone->broker);
 }
 
 struct instant peers_deadline(const struct backbone *backbone)

@@ -135,6 +135,7 @@ static bool take_batch(struct backbone *backbone, const struct line_note *note, 
 
     peers_check_for_copy(backbone, record, note->position.time_ns);
     note_boot(backbone, record, peer);
+    receiver->has_caught_up |= record->head.boot == backbone->boot || note->position.time_ns > backbone->joined_ns;
     while (items.left > 0) {
         if (!wire_read_item(&items, &item)) {
             backbone_drop_unreadable(backbone, note);

@@ -32,9 +32,10 @@ enum {
     KEPT_LOG_TIME,
     KEPT_STATE_SEQUENCE, /* 0 until it has joined */
     KEPT_STATE_TIME,
-    KEPT_FILTERS,   /* a digest of those with which the state was last read whole */
-    KEPT_LOSSES,    /* RELAY_LOSSES, as it was then */
-    KEPT_READ_TIME, /* while a log is read anew: the time of the last batch that was taken before. Otherwise 0. */
+    KEPT_FILTERS,    /* a digest of those with which the state was last read whole */
+    KEPT_LOSSES,     /* RELAY_LOSSES, as it was then */
+    KEPT_READ_TIME,  /* while a log is read anew: the time of the last batch that was taken before. Otherwise 0. */
+    KEPT_LAST_STAMP, /* of a connection here, by the cluster's clock */
     KEPT_PEERS = 64,
 };
 
@@ -91,7 +92,8 @@ struct sender {
 };
 
 struct receiver {
-    size_t done_bytes; /* of the items of the first batch */
+    size_t done_bytes;  /* of the items of the first batch */
+    bool has_caught_up; /* with what the log had when this node joined */
     struct instant retry_at;
     struct relay_import import;
 };
@@ -158,6 +160,9 @@ struct arrivals {
     bool is_in_round;
     uint32_t cursor;
     int64_t base_us; /* from the relay's stamps to the cluster's; set on joining */
+
+    struct instant started;
+    int64_t earlier_stamp; /* KEPT_LAST_STAMP, as it was then */
 };
 
 struct backbone {
@@ -267,6 +272,7 @@ bool peers_is_alive(const struct backbone *backbone, size_t peer);
 void peers_take_beat(struct backbone *backbone, const struct wire_record *record, struct line_position position);
 void peers_check_for_copy(struct backbone *backbone, const struct wire_record *record, uint64_t time_ns);
 void peers_run(struct backbone *backbone);
+bool peers_know_our_groups(const struct backbone *backbone);
 struct instant peers_deadline(const struct backbone *backbone);
 
 /* claims.c. The second writes a message's assignments. */
@@ -275,6 +281,9 @@ void claims_assign(struct backbone *backbone, const struct relay_item *item, str
 bool claims_leave_to_others(struct relay *relay, uint64_t group, bool has_member_online);
 
 /* arrivals.c. The last moves as many as fit `room` into a batch, and is false without memory. */
+void arrivals_start(struct backbone *backbone);
+void arrivals_join(struct backbone *backbone);
+void arrivals_release_wills(struct backbone *backbone);
 void arrivals_note(struct relay *relay, const struct acl_client *who, int64_t stamp);
 void arrivals_take(struct backbone *backbone, const struct wire_arrival *arrival, uint64_t origin);
 void arrivals_advance_clock(struct backbone *backbone, int64_t stamp);

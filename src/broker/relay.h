@@ -39,6 +39,11 @@ struct relay {
     bool is_linked;  /* the owner's: otherwise QoS 0 is not queued */
     int64_t skew_us; /* the owner's: what stamps are ahead of the monotonic clock */
 
+    /* The owner's. A will from an earlier boot waits while the first is set, and is void if its client has connected
+     * elsewhere after the second: the stamp of the last connection of those boots. */
+    bool holds_restored_wills;
+    int64_t earlier_stamp;
+
     uint64_t counters[RELAY_COUNTERS];
     uint64_t changed[RELAY_COUNTERS / 64];
     struct session *session;

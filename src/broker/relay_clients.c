@@ -20,6 +20,12 @@ void relay_note_arrival(struct broker *broker, struct client *client, bool id_is
         relay->arrived(relay, &who, client->stamp[0]);
 }
 
+/* For a session with a will and no connection: the latest stamp that its connection can have had. */
+static int64_t latest_stamp_of(const struct relay *relay, const struct departure *departure)
+{
+    return departure->is_restored ? relay->earlier_stamp : stamp_at(relay, departure->left);
+}
+
 /* The will would come after what the new connection has published, and say that the client is gone. */
 bool relay_contest(struct broker *broker, const struct acl_client *who, int64_t stamp, bool wins_tie)
 {
@@ -28,7 +34,7 @@ bool relay_contest(struct broker *broker, const struct acl_client *who, int64_t 
     struct client *client = session ? session->client : NULL;
 
     if (!client) {
-        if (session && session_will(session) && stamp_at(relay, session->departure->left) < stamp)
+        if (session && session_will(session) && latest_stamp_of(relay, session->departure) < stamp)
             session_forget_will(broker, session);
         return false;
     }

@@ -282,6 +282,7 @@ static bool take_will(const struct loading *loading)
     will->qos = (uint8_t)values[WILL_QOS].number;
     will->retain = values[WILL_RETAIN].number != 0;
     departure->will = message_share(will);
+    departure->is_restored = true;
     departure->will_delay_s = remainder_s(broker, ledger->left_at_ms, (uint32_t)values[WILL_DELAY_S].number);
     departure->will_expires = values[WILL_EXPIRY_INTERVAL_S].number >= 0;
     departure->will_expiry_s = (uint32_t)values[WILL_EXPIRY_INTERVAL_S].number;

@@ -4,10 +4,13 @@
 #include "broker/client.h"
 #include "broker/keys.h"
 #include "broker/pager.h"
+#include "broker/relay.h"
 #include "broker/route.h"
 
 /* How much of a discarded session is freed in one step. */
 #define FREED_PER_STEP 64
+
+#define HELD_WILL_RETRY_MS 1000
 
 static struct session *session_of(const struct table_link *link)
 {
@@ -233,12 +236,20 @@ bool session_settle_will(struct broker *broker, struct session *session, bool en
     return true;
 }
 
+static bool will_is_held(const struct broker *broker, const struct session *session)
+{
+    return broker->relay && broker->relay->holds_restored_wills && session_will(session) &&
+           session->departure->is_restored;
+}
+
 /* Does what is due for a session without a connection, and sets the timer for the rest. */
 static void review(struct broker *broker, struct session *session)
 {
     struct instant next = instant_plus_ms(broker->env->now, RETRY_MS);
 
-    if (session_settle_will(broker, session, false)) {
+    if (will_is_held(broker, session)) {
+        next = instant_plus_ms(broker->env->now, HELD_WILL_RETRY_MS);
+    } else if (session_settle_will(broker, session, false)) {
         if (session_has_expired(broker, session)) {
             broker->stats.sessions_expired += session->expiry_s > 0;
             session_discard(broker, session);

@@ -19,6 +19,7 @@ struct departure {
     uint32_t will_delay_s;
     uint32_t will_expiry_s;
     bool will_expires;
+    bool is_restored; /* its will is from an earlier boot */
 };
 
 struct session {

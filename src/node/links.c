@@ -74,9 +74,14 @@ void links_destroy(struct node_core *core)
         backbone_destroy(core->links.backbone);
 }
 
+static bool must_close(const struct node_core *core)
+{
+    return core->stop.has_begun && (!core->links.carrier || core->node->upkeep.stop.backbone_is_done);
+}
+
 static bool may_dial(const struct node_core *core)
 {
-    return core->is_serving && !core->stop.has_begun;
+    return core->is_serving && !must_close(core);
 }
 
 void links_take_note(struct node_core *core, const struct note *note)
@@ -91,7 +96,7 @@ void links_run(struct node_core *core)
 {
     struct links *links = &core->links;
 
-    if (core->stop.has_begun) {
+    if (must_close(core)) {
         if (links->bridges)
             bridges_stop(links->bridges);
         uplinks_stop(links->uplinks);

@@ -71,8 +71,8 @@ def check_shared_subscription(nodes, count=150):
         member.disconnect()
 
 
-def retained_on(node):
-    client = node.connect().subscribe("kept/#", "sentinel", qos=1)
+def retained_on(node, *filters):
+    client = node.connect().subscribe(*filters or ["kept/#"], "sentinel", qos=1)
     client.publish("sentinel", sentinel := node.name.encode())
     kept = {message.topic: message.payload for message in client.messages_before(sentinel) if message.retain}
     client.disconnect()
@@ -128,19 +128,49 @@ def check_figures(node):
     watcher.close()
 
 
+def device_on(node, name):
+    """It keeps its status as a retained message."""
+    client = node.connect(client_id=name, will=packets.will(f"status/{name}", b"offline", qos=1, retain=True))
+    client.publish(f"status/{name}", b"online", qos=1, retain=True)
+    return client
+
+
+def await_statuses(node, **wanted):
+    wanted = {f"status/{name}": status for name, status in wanted.items()}
+    wait_until(lambda: retained_on(node, *wanted) == wanted, lambda: f"{node.name} has {retained_on(node, *wanted)}")
+
+
 def check_one_of_each_killed(cluster, victim):
+    survivor = next(node for node in cluster.nodes if node is not victim)
+    for name in ("moved", "lost"):
+        device_on(victim, name)
     traffic = Traffic(cluster.nodes)
     traffic.await_flow(cluster.nodes)
     leader = cluster.leader_of(LOG)
     leader.kill()
     traffic.cut_power(victim)
     traffic.await_flow([node for node in cluster.nodes if node is not victim])
+    device_on(survivor, "moved")
     leader.start()
     traffic.boot(victim)
     traffic.await_flow(cluster.nodes)
     traffic.finish()
     for node in cluster.nodes:
         node.await_figures(connected=1, nodes=3, queued_messages=0, dropped_total=0, missed_total=0)
+        await_statuses(node, moved=b"online", lost=b"offline")
+
+
+def check_orderly_stop(node, other):
+    """What its clients leave reaches the others without it."""
+    listener = other.connect().subscribe("last", qos=1)
+    heard = streams.in_background(streams.expect_numbered, listener, 2000)
+    device_on(node, "stopped")
+    assert set(streams.publish_numbered(node.connect(), "last", 2000, qos=1)) == {0}
+    Operator(node.broker).run("poweroff")
+    node.broker.wait()
+    node.broker.stop()
+    heard.result()
+    await_statuses(other, stopped=b"offline")
 
 
 def test_three_brokers_of_three_kinds_on_three_servers(tmp_path):
@@ -151,6 +181,7 @@ def test_three_brokers_of_three_kinds_on_three_servers(tmp_path):
         check_shared_subscription(cluster.nodes)
         check_figures(cluster.nodes[0])
         check_one_of_each_killed(cluster, cluster.nodes[0])
+        check_orderly_stop(cluster.nodes.pop(), cluster.nodes[0])
         cluster.stop()
 
 
@@ -176,6 +207,7 @@ def test_messages_cross_whole_and_clients_move(trio):
 @pytest.mark.targets(SERVE, *GUESTS, *SMP_GUESTS)
 def test_killing_a_broker_and_a_server_under_load_loses_nothing(trio):
     check_one_of_each_killed(trio, trio.nodes[0])
+    check_orderly_stop(trio.nodes.pop(0), trio.nodes[0])
 
 
 @pytest.mark.matrix

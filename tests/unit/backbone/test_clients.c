@@ -55,6 +55,75 @@ TEST(a_delayed_will_is_void_when_its_client_comes_back_elsewhere)
     cluster_stop();
 }
 
+/* Its will is its client id. */
+static void connect_with_will(size_t node, const char *client_id)
+{
+    on(node);
+    stage_send(stage_open("s c service"), "10[`MQTT` 04 0e 0000 `%s` `s/status` `%s`]", client_id, client_id);
+}
+
+static const char *heard_on(size_t node, struct peer *watcher)
+{
+    on(node);
+    return collect(watcher);
+}
+
+/* Node 0 has the wills of "moved" and "lost" on its disk. Returns a client of node 1 that would get them. */
+static struct peer *leave_two_wills(void)
+{
+    struct peer *watcher;
+
+    cluster_start_all();
+    watcher = connect_to(1, "watcher");
+    stage_subscribe(watcher, 5, "#", 1);
+    cluster.nodes[0].holds_reads[LINE_LOG] = true;
+    connect_to(2, "lost");
+    cluster_advance_ms(100);
+    connect_with_will(0, "moved");
+    connect_with_will(0, "lost");
+    cluster_advance_ms(1000);
+    cluster_cut_power(0);
+    return watcher;
+}
+
+TEST(after_a_power_cut_only_a_client_that_has_not_moved_on_has_its_will)
+{
+    struct peer *watcher = leave_two_wills();
+
+    connect_to(2, "moved");
+    cluster_advance_ms(1000);
+    cluster_boot(0);
+    cluster_advance_ms(40000);
+    assert_string_equal(heard_on(1, watcher), "");
+    cluster.nodes[0].holds_reads[LINE_LOG] = false;
+    cluster_advance_ms(1500);
+    assert_string_equal(heard_on(1, watcher), "lost");
+    cluster_stop();
+}
+
+TEST(wills_from_before_a_boot_do_not_wait_for_ever_and_new_ones_not_at_all)
+{
+    for (int is_cut_off = 0; is_cut_off < 2; is_cut_off++) {
+        struct peer *watcher;
+        struct peer *fresh;
+
+        leave_two_wills();
+        cluster.nodes[0].is_cut_off = is_cut_off;
+        cluster_boot(0);
+        watcher = connect_to(0, "local");
+        stage_subscribe(watcher, 5, "#", 1);
+        fresh = stage_open("s c service");
+        stage_send(fresh, "10[`MQTT` 04 0e 0000 `fresh` `s/status` `fresh`]");
+        stage_drop(fresh);
+        assert_string_equal(collect(watcher), "fresh");
+        cluster_advance_ms(is_cut_off ? 28000 : 298000);
+        assert_string_equal(collect(watcher), "");
+        cluster_advance_ms(4000);
+        assert_int_equal(strlen(collect(watcher)), strlen("moved lost"));
+        cluster_stop();
+    }
+}
+
 TEST(of_connections_that_race_exactly_one_stays)
 {
     struct peer *peers[CLUSTER_NODES];
