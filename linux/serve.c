@@ -252,7 +252,7 @@ static void init(struct server *server, const struct config *config, const struc
     server->platform.built_unix_time_s = built_unix_time_s;
     server->platform.log_tail = &system_log_tail;
     server->platform.name_servers =
-        (struct address_list){server->name_servers, name_servers_read(server->name_servers)};
+        (struct address_list){server->name_servers, name_servers_read(NAME_SERVERS_PATH, server->name_servers)};
     server->config = config;
     server->options = options;
     server->budget.capacity = options->memory_bytes > 0 ? options->memory_bytes : machine_bytes / 2;
