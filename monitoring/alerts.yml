@@ -84,6 +84,26 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} drops messages ({{ $labels.cause }}). Its log names the subscribers."
 
+      - alert: KeelMQBridgeDown
+        expr: keelmq_bridge_connected == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Bridge {{ $labels.bridge }} of {{ $labels.instance }} is down. The log says why."
+
+      # This also catches a bridge that keeps connecting, and gets nothing across.
+      - alert: KeelMQBridgeBehind
+        expr: keelmq_bridge_lag_seconds > 900
+        labels: {severity: warning}
+        annotations:
+          summary: "Bridge {{ $labels.bridge }} of {{ $labels.instance }} is {{ $value | humanizeDuration }} behind."
+
+      - alert: KeelMQBridgeLosingMessages
+        expr: increase(keelmq_bridge_dropped_total[15m]) + increase(keelmq_bridge_queue_dropped_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Bridge {{ $labels.bridge }} of {{ $labels.instance }} has dropped messages. The log says why."
+
       - alert: KeelMQRefusingClients
         expr: rate(keelmq_connections_ended_total{cause=~"bad_certificate|bad_login|not_admitted"}[5m]) > 1
         for: 15m

@@ -92,6 +92,7 @@ struct census {
         uint64_t sent[BRIDGES_MAX];
         uint64_t received[BRIDGES_MAX];
         uint64_t dropped[BRIDGES_MAX];
+        uint64_t queue_dropped[BRIDGES_MAX];
         uint64_t failures[BRIDGES_MAX];
     } bridges;
 

@@ -1,8 +1,10 @@
 /* `kick` and `sessions delete`. Neither touches the connection that asks, which is owed a result, or the queue of a
- * backbone that is running. */
+ * backbone that is running. A bridge that is configured is left with an empty queue. */
 #include "admin/commands.h"
 #include "admin/search.h"
 #include "broker/acl.h"
+#include "broker/bridge_queues.h"
+#include "config/bridges.h"
 
 /* Each may publish a will. */
 #define EVICTIONS_PER_TURN 16
@@ -12,6 +14,8 @@
 struct eviction {
     struct search search;
     uint64_t count;
+    size_t bridge;                /* whose queue is being emptied, or NO_BRIDGE */
+    bool is_emptied[BRIDGES_MAX]; /* so its session is a new one */
 };
 
 static bool is_caller(const struct request *request, const struct session_view *view)
@@ -28,6 +32,11 @@ static struct session *find_victim(struct request *request, struct session_view 
 
     while ((session = search_next(&eviction->search, request->admin->broker, session))) {
         *view = survey_session(session);
+
+        size_t bridge = bridge_queue_index(request->admin->broker, &view->identity);
+
+        if (bridge != NO_BRIDGE && eviction->is_emptied[bridge])
+            continue;
         if (!is_caller(request, view) && !(view->is_online && identity_is_relay(&view->identity)))
             break;
     }
@@ -56,14 +65,31 @@ static void conclude(struct request *request)
 static bool evict(struct request *request, struct session *session, const struct session_view *view)
 {
     struct eviction *eviction = request->state;
+    size_t bridge = bridge_queue_index(request->admin->broker, &view->identity);
     bool is_gone = true;
 
     if (eviction->search.is_online_only)
         survey_kick(request->admin->broker, session);
+    else if (bridge != NO_BRIDGE)
+        eviction->bridge = bridge;
     else
         is_gone = survey_end_session(request->admin->broker, session);
     eviction->count += view->is_online || (is_gone && view->expiry_s > 0);
     return is_gone;
+}
+
+/* False if it must be tried again. */
+static bool empty_bridge(struct request *request)
+{
+    struct eviction *eviction = request->state;
+
+    if (eviction->bridge == NO_BRIDGE)
+        return true;
+    eviction->is_emptied[eviction->bridge] = true;
+    if (!bridge_queue_empty(request->admin->broker, eviction->bridge))
+        return false;
+    eviction->bridge = NO_BRIDGE;
+    return true;
 }
 
 static void evict_some(struct request *request)
@@ -73,9 +99,10 @@ static void evict_some(struct request *request)
 
     for (int i = 0; i < SEARCH_BUCKETS_PER_TURN && evictions < EVICTIONS_PER_TURN; i++) {
         struct session_view view;
-        struct session *victim = find_victim(request, &view);
+        bool is_ready = empty_bridge(request);
+        struct session *victim = is_ready ? find_victim(request, &view) : NULL;
 
-        if (victim && !evict(request, victim, &view)) {
+        if (!is_ready || (victim && !evict(request, victim, &view))) {
             request_continue_at(request, evict_some, instant_plus_ms(request->admin->env->now, RETRY_MS));
             return;
         }
@@ -95,6 +122,7 @@ static void begin_eviction(struct request *request, bool is_kick)
     if (!eviction)
         return;
     eviction->search.is_online_only = is_kick;
+    eviction->bridge = NO_BRIDGE;
     if (search_begin(&eviction->search, request))
         evict_some(request);
 }

@@ -167,6 +167,8 @@ const struct figure figure_table[] = {
             .label = &by_bridge),
     COUNTER("bridge_dropped_total", "bridges/dropped", bridges.dropped, "Messages that the other side could not take",
             .label = &by_bridge),
+    COUNTER("bridge_queue_dropped_total", "bridges/queue_dropped", bridges.queue_dropped,
+            "Messages that the queue left out, as when it was full", .label = &by_bridge),
     COUNTER("bridge_failures_total", "bridges/failures", bridges.failures, "Attempts and connections that failed",
             .label = &by_bridge),
 

@@ -1,5 +1,7 @@
 #include "broker/report.h"
 
+#include "broker/bridge_queues.h"
+
 /* Of a client id or a topic, so that the cause always fits on the line. */
 #define QUOTED_MAX 96
 
@@ -83,10 +85,13 @@ void report_drop(struct broker *broker, const struct session *session, enum brok
     };
     enum log_level level = cause == DROPPED_EXPIRED ? LOG_INFO : LOG_WARNING;
     struct acl_client who = session_who(session);
+    size_t bridge = bridge_queue_index(broker, &who.identity);
     uint8_t memory[LOG_LINE_MAX];
     struct writer text = writer_of(memory, sizeof memory);
 
     broker->stats.drops[cause]++;
+    if (bridge != NO_BRIDGE && cause != DROPPED_EXPIRED)
+        broker->bridge_drops[bridge]++;
     if (!may_log(broker, level, &broker->drop_log_limit))
         return;
     if (topic.size > 0)

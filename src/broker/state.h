@@ -19,6 +19,7 @@
 #include "broker/broker.h"
 #include "broker/desk.h"
 #include "broker/roster.h"
+#include "config/bridges.h"
 
 /* Effort is counted in packets, deliveries and steps of a scan. After this much, a note or a turn
  * leaves the rest for later. */
@@ -99,6 +100,7 @@ struct broker {
     size_t owed_close_count;
 
     struct broker_stats stats;
+    uint64_t bridge_drops[BRIDGES_MAX]; /* see bridge_queues.h */
     struct log_limit log_limit;
     struct log_limit drop_log_limit; /* apart, so that a flood of drops hides nothing else */
 

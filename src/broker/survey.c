@@ -83,19 +83,6 @@ struct session_view survey_session(const struct session *session)
     return view;
 }
 
-struct session_view survey_bridge(struct broker *broker, struct bytes name)
-{
-    struct acl_client who = {.identity = {REALM_BRIDGE, ROLE_SERVICE, name}, .client_id = name};
-    const struct session *session = session_find(broker, &who);
-    struct session_view view = session ? survey_session(session) : (struct session_view){0};
-
-    if (session && session->outbox) {
-        LIST_FOR_EACH (link, &session->outbox->to_resend)
-            view.in_flight++;
-    }
-    return view;
-}
-
 const struct subscription_set *survey_subscriptions(const struct session *session)
 {
     return &session->subscriptions;

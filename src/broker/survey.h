@@ -50,9 +50,6 @@ struct session_view {
 
 struct session_view survey_session(const struct session *session);
 
-/* All zeros if there is no such session. What is to be sent again counts as in flight. */
-struct session_view survey_bridge(struct broker *broker, struct bytes name);
-
 const struct subscription_set *survey_subscriptions(const struct session *session);
 
 /* For one that is online. It changes no bucket. */

@@ -1,6 +1,6 @@
 #include "admin/adoption.h"
 #include "backbone/line.h"
-#include "broker/survey.h"
+#include "broker/bridge_queues.h"
 #include "config/backbone.h"
 #include "node/internal.h"
 
@@ -147,10 +147,11 @@ static void count_link(const struct node_core *core, size_t index, struct census
 /* The broker's core is never visited before the network's. */
 static void count_queue(const struct node_core *core, size_t index, struct census *census)
 {
-    struct session_view view = survey_bridge(core->broker, core->node->config->bridge.items[index].name);
+    struct session_view view = bridge_queue_view(core->broker, index);
 
     census->bridges.queued[index] = (uint64_t)view.queued + view.in_flight;
     census->bridges.queued_bytes[index] = view.queued_bytes;
+    census->bridges.queue_dropped[index] = bridge_queue_drops(core->broker, index);
     if (census->bridges.queued[index] == 0)
         census->bridges.lag_us[index] = 0;
 }

@@ -27,6 +27,10 @@ WELL = {
     'keelmq_core_busy_seconds_total{core="0"}': "0+54x780",
     'keelmq_messages_dropped_total{cause="expired"}': "0+9x780",
     'keelmq_messages_dropped_total{cause="queue_full"}': "5x780",
+    'keelmq_bridge_connected{bridge="hq"}': "1x778 0x1",
+    'keelmq_bridge_lag_seconds{bridge="hq"}': "600x780",
+    'keelmq_bridge_dropped_total{bridge="hq"}': "2x780",
+    'keelmq_bridge_queue_dropped_total{bridge="hq"}': "2x780",
     'keelmq_connections_ended_total{cause="bad_login"}': "0+30x780",
     "keelmq_uptime_seconds": "0+60x780",
 }
@@ -43,6 +47,9 @@ TROUBLES = {
     "KeelMQMemoryShort": ("keelmq_memory_used_bytes", "81x780"),
     "KeelMQCoreSaturated": ('keelmq_core_busy_seconds_total{core="0"}', "0+59x780"),
     "KeelMQDroppingMessages": ('keelmq_messages_dropped_total{cause="queue_full"}', "0+1x780"),
+    "KeelMQBridgeDown": ('keelmq_bridge_connected{bridge="hq"}', "1x770 0x9"),
+    "KeelMQBridgeBehind": ('keelmq_bridge_lag_seconds{bridge="hq"}', "0x760 0+60x19"),
+    "KeelMQBridgeLosingMessages": ('keelmq_bridge_queue_dropped_total{bridge="hq"}', "2x775 3x4"),
     "KeelMQRefusingClients": ('keelmq_connections_ended_total{cause="bad_login"}', "0+90x780"),
     "KeelMQRestarted": ("keelmq_uptime_seconds", "0+60x770 0+60x9"),
 }
