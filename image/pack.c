@@ -380,6 +380,22 @@ static const struct toml_value *parse(struct input *input, struct bytes file)
     return root;
 }
 
+/* The default cannot be made unique: the remote may hold messages for it, or have it in its ACL. */
+static void warn_of_default_client_ids(const struct packer *packer)
+{
+    for (size_t i = 0; i < packer->config.bridge.count; i++) {
+        const struct config_bridge *bridge = &packer->config.bridge.items[i];
+        const struct origin *origin = find_origin(packer, &(struct config_problem){.value = &bridge->client_id});
+
+        if (bridge->client_id.size == 0)
+            input_warn(packer->input, (struct input_place){origin ? origin->line : 0, "bridge.client_id"},
+                       "Set one that no other site has.",
+                       "the client id is \"%.*s\", the bridge's name. Sites that share it disconnect each other, and "
+                       "take each other's messages.",
+                       BYTES_ARG(bridge->name));
+    }
+}
+
 struct bytes pack_configuration(struct input *input, struct bytes file)
 {
     struct packer packer = {.checker = {.report = report_problem}, .input = input, .root = parse(input, file)};
@@ -399,6 +415,8 @@ struct bytes pack_configuration(struct input *input, struct bytes file)
     }
     if (!input->arena->failed && config_check(&packer.config, &packer.checker) && input->errors == 0)
         blob = config_encode(input->arena, &packer.config);
+    if (blob.size > 0)
+        warn_of_default_client_ids(&packer);
     if (blob.size == 0 && input->errors == 0)
         input_refuse(input, (struct input_place){0, ""}, "Shorten its CRLs, or its lists of users and rules.",
                      "the packed configuration would be larger than %zu MiB.", CONFIG_BLOB_MAX / MIB);

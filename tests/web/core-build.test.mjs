@@ -53,7 +53,7 @@ test("the blob and the ISO are the tool's, signed or not", (t) => {
     folder.write("keelmq.toml", `${TLS}password_login = true\n${RULES}[admin]\ncontrol_key = "signer.pub"
         [network]\naddress = "192.0.2.7/24"\n[limits.device]\nqueue_bytes = 4294967295\n[boot]\ndefault = "install"
         [[bridge]]\nname = "up"\naddress = "192.0.2.9:8883"\nca = "ca.pem"\ncert = "service.pem"
-        key = "service.key"\nout = ["ž/#"]\n`);
+        key = "service.key"\nclient_id = "site-7"\nout = ["ž/#"]\n`);
     folder.tool("user add zoe", { input: "one\n" });
     folder.tool("user add ann", { input: "two\n" });
 

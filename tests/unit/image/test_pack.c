@@ -241,10 +241,11 @@ TEST(bridges_are_checked)
         {BASE "[[bridge]]\nname = 'a/b'\naddress = 'hq:1'\nin = '#'\ntls = false", "6: bridge.name:", "letters"},
         {BRIDGE "in = '#'\n[[bridge]]\nname = 'hq'\naddress = 'hq:1'\nin = '#'\ntls = false",
          "11: bridge.name: there is another", "rename"},
+        {BRIDGE "in = '#'", "warning 5: bridge.client_id: the client id is \"hq\"", "no other site"},
     };
 
     assert_messages(cases, ARRAY_SIZE(cases));
-    pack_cleanly(BRIDGE "in = '$SYS/#'\nlocal_prefix = 'hq/'");
+    pack_cleanly(BRIDGE "in = '$SYS/#'\nlocal_prefix = 'hq/'\nclient_id = 'site-7'");
 }
 
 #define SERVERS  BASE "[backbone]\nservers = 'nats.example:4222'\n"
