@@ -5,6 +5,7 @@ _Static_assert(BRIDGES_MAX <= UPLINKS_MAX && BRIDGE_ADDRESSES_MAX <= UPLINK_HOST
 
 struct bridges {
     struct heap *heap;
+    struct bridge_limits limits;
     size_t count;
     struct bridge items[];
 };
@@ -115,10 +116,12 @@ struct bridges *bridges_create(struct env *env, const struct config *config, str
 
         bridge->env = env;
         bridge->config = &config->bridge.items[i];
-        bridge->limits = &config->limits;
+        bridge->limits = &bridges->limits;
         bridge->local = (struct local){env, &handler, to_broker, bridge->config->name, .handle.slot = i};
         bridge->outgoing.owes_retained = true;
         bridge->outgoing.behind_since = env->now;
+        bridge->outgoing.retry_at = NEVER;
+        bridge->suspect.deadline = NEVER;
         bridge->incoming.retry_at = NEVER;
         write_format(&subject, "bridge %.*s", BYTES_ARG(bridge->config->name));
         remote_init(bridge);
@@ -135,6 +138,7 @@ void bridges_destroy(struct bridges *bridges)
     for (struct bridge *bridge = bridges->items; bridge < bridges->items + bridges->count; bridge++) {
         local_destroy(&bridge->local);
         framer_clear(&bridge->remote.framer, bridges->heap);
+        suspect_forget(bridge);
         incoming_end(bridge);
     }
     heap_free(bridges->heap, bridges);
@@ -149,11 +153,15 @@ bool bridges_are_enrolled(const struct bridges *bridges)
     return true;
 }
 
-void bridges_run(struct bridges *bridges)
+void bridges_run(struct bridges *bridges, const struct config_limits *limits)
 {
+    bridges->limits = (struct bridge_limits){limits->max_packet_bytes, limits->topic_levels, limits->user_properties,
+                                             limits->receive_maximum};
     for (struct bridge *bridge = bridges->items; bridge < bridges->items + bridges->count; bridge++) {
         if (instant_reached(bridge->incoming.retry_at, bridge->env->now))
-            remote_leave(bridge, "connecting anew, so that the remote sends again what this broker refused");
+            remote_dial_anew(bridge, "so that the remote sends again what this broker refused");
+        outgoing_run(bridge);
+        suspect_run(bridge);
         remote_keep_alive(bridge);
     }
 }
@@ -184,6 +192,7 @@ struct instant bridges_deadline(const struct bridges *bridges)
 
     for (const struct bridge *bridge = bridges->items; bridge < bridges->items + bridges->count; bridge++) {
         deadline = instant_earlier(deadline, instant_earlier(bridge->remote.next_tick, bridge->incoming.retry_at));
+        deadline = instant_earlier(deadline, instant_earlier(bridge->outgoing.retry_at, bridge->suspect.deadline));
         deadline = instant_earlier(deadline, local_deadline(&bridge->local, outgoing_wants_more(bridge)));
     }
     return deadline;

@@ -22,7 +22,8 @@ void bridges_destroy(struct bridges *bridges);
 /* Whether every one has its session and subscriptions. The uplinks must not run before. */
 bool bridges_are_enrolled(const struct bridges *bridges);
 
-void bridges_run(struct bridges *bridges);
+/* With the limits that are in force now, which are not borrowed. */
+void bridges_run(struct bridges *bridges, const struct config_limits *limits);
 void bridges_take_note(struct bridges *bridges, const struct note *note);
 void bridges_flush(struct bridges *bridges);
 struct instant bridges_deadline(const struct bridges *bridges);

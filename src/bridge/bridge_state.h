@@ -3,7 +3,9 @@
  *     bridge.c     putting one together, and its turn
  *     remote.c     the connection to the remote: CONNECT, subscriptions, keep-alive
  *     outgoing.c   messages from our broker to the remote
+ *     suspect.c    the one of those on which connections keep ending
  *     incoming.c   messages from the remote to our broker
+ *     strays.c     those of them that nobody wants any more
  */
 #pragma once
 
@@ -14,6 +16,16 @@
 /* Messages in flight to the remote. Their packet identifiers are 1 to this. */
 #define OUTGOING_WINDOW 256
 
+/* The other packet identifiers. A SUBSCRIBE has the first plus the index of its filter. */
+#define FIRST_SUBSCRIBE_ID (OUTGOING_WINDOW + 1)
+#define TRIAL_PACKET_ID    (FIRST_SUBSCRIBE_ID + BRIDGE_FILTERS_MAX)
+#define STRAYS_PACKET_ID   (TRIAL_PACKET_ID + 1)
+
+/* After either side has had no room for a message, the link carries the other direction for this long. */
+#define REFUSAL_WAIT_S 5
+
+#define STRAY_TOPIC_MAX 256
+
 #define TOPIC_ARG(topic) BYTES_ARG(bytes_first(topic, 96))
 
 enum remote_phase {
@@ -23,6 +35,14 @@ enum remote_phase {
     REMOTE_LEAVING, /* we have dropped the uplink, and wait to hear that it is closed */
 };
 
+/* What the end of a connection says about the messages in flight. */
+enum ending {
+    ENDING_OTHER,   /* nothing: it timed out, or we ended it */
+    ENDING_HUNG_UP, /* the remote, or something on the way, closed it without a word */
+    ENDING_BLAMED,  /* the remote's DISCONNECT finds fault with a message */
+    ENDING_REFUSED, /* the remote could not take one just now */
+};
+
 struct remote {
     enum remote_phase phase;
     struct uplink *uplink;
@@ -30,8 +50,11 @@ struct remote {
     struct framer framer;
     bool omits_bridge_flag;
     bool has_subscribed; /* since the boot */
-    bool blames_message; /* by the reason in its DISCONNECT */
     bool is_paused;
+    bool has_disconnected; /* with a DISCONNECT */
+    enum ending ending;
+    unsigned subscribing;    /* SUBACKs to come */
+    unsigned brief_sessions; /* in a row, that it ended without a word */
     struct instant up_since;
     uint32_t largest_bytes; /* of the packets that it was sent */
 
@@ -49,6 +72,7 @@ struct remote {
 
 struct flight {
     struct instant sent;
+    uint32_t body_size; /* of its PUBLISH to the remote */
     uint16_t local_id;
     bool is_settled;
 };
@@ -59,15 +83,47 @@ struct outgoing {
     unsigned count;
     unsigned window; /* 0 while the link is down */
     unsigned usual_window;
-    unsigned singles; /* settled on this connection, while the window is 1 for a suspect */
+    unsigned singles;        /* how many are yet to be sent alone */
+    uint32_t largest_taken;  /* body size, since the boot */
+    struct instant retry_at; /* NEVER unless the remote has refused one for now */
     bool owes_retained;
     bool has_sent_retained;
 
-    uint16_t suspect_id; /* of the oldest in flight when the remote last hung up */
-    unsigned hang_ups;   /* in a row, with that one */
-
     struct instant behind_since;
     struct instant last_full;
+};
+
+enum trial_step {
+    TRIAL_NONE,
+    TRIAL_WAITING,
+    TRIAL_CONTROL,  /* the small packet is sent */
+    TRIAL_LIKENESS, /* the one like the message is sent */
+};
+
+struct suspect {
+    uint16_t local_id;
+    uint32_t body_size;
+    unsigned failures; /* connections that ended while it was the oldest in flight; 0 if there is no suspect */
+    unsigned attempts; /* those of them on which it was alone */
+    unsigned proofs;
+    bool is_acquitted;
+
+    bool awaits_trial;
+    enum trial_step step;
+    struct instant deadline; /* of the step */
+    struct instant likeness_sent;
+    uint64_t wait_ms;
+    struct buffer topic; /* during a trial */
+};
+
+struct strays {
+    uint8_t topic[STRAY_TOPIC_MAX]; /* of the latest sweep */
+    size_t topic_size;
+    unsigned depth;       /* of its next filter */
+    unsigned wild_levels; /* a bit for each "+" in that */
+    bool is_sweeping;
+    unsigned sweeps;   /* on this connection */
+    unsigned hang_ups; /* during sweeps, in a row */
 };
 
 struct incoming {
@@ -76,15 +132,25 @@ struct incoming {
     struct instant retry_at; /* NEVER unless our broker has refused one */
 };
 
+/* A copy of those of our broker's limits that hold for what crosses. */
+struct bridge_limits {
+    uint32_t max_packet_bytes;
+    uint32_t topic_levels;
+    uint32_t user_properties;
+    uint32_t receive_maximum;
+};
+
 struct bridge {
     struct env *env;
     const struct config_bridge *config;
-    const struct config_limits *limits;
+    const struct bridge_limits *limits;
     char subject[sizeof "bridge " + BRIDGE_NAME_MAX];
     struct local local;
     struct remote remote;
     struct outgoing outgoing;
+    struct suspect suspect;
     struct incoming incoming;
+    struct strays strays;
     struct bridge_status status;
     struct log_limit log_limit;
 };
@@ -116,18 +182,45 @@ MUST_USE bool bridge_cross(struct bridge *bridge, const struct mqtt_publish *pub
 /* remote.c */
 void remote_init(struct bridge *bridge);
 void remote_keep_alive(struct bridge *bridge);
+MUST_USE bool remote_begin_packet(struct bridge *bridge, size_t size, struct writer *out);
+void remote_unsubscribe(struct bridge *bridge, uint16_t id, const struct mqtt_filter_request *filters, size_t count);
 void remote_send_verdict(struct bridge *bridge, enum mqtt_type type, uint16_t packet_id);
 PRINTF(2, 3) void remote_leave(struct bridge *bridge, const char *format, ...);
+
+/* To the same address: another may be another broker, which has not got our session. */
+void remote_dial_anew(struct bridge *bridge, const char *purpose);
+
+/* Whether a remote that gives this reason will say the same of that message whenever it is sent. */
+bool remote_blames_message(enum mqtt_reason reason);
 
 /* outgoing.c */
 void outgoing_enrol(struct local *local);
 void outgoing_start(struct bridge *bridge);
 void outgoing_take_message(struct local *local, const struct mqtt_publish *publish);
 void outgoing_take_puback(struct bridge *bridge, struct bytes body);
-void outgoing_end(struct bridge *bridge, bool has_hung_up);
+void outgoing_run(struct bridge *bridge);
+void outgoing_end(struct bridge *bridge, enum ending ending);
 bool outgoing_wants_more(const struct bridge *bridge);
 uint64_t outgoing_oldest_us(const struct bridge *bridge);
 uint64_t outgoing_lag_us(const struct bridge *bridge);
+
+/* suspect.c. `oldest` is NULL if nothing was in flight. */
+void suspect_note_ending(struct bridge *bridge, enum ending ending, const struct flight *oldest, bool was_alone);
+bool suspect_is_singled_out(const struct bridge *bridge);
+void suspect_run(struct bridge *bridge);
+void suspect_forget(struct bridge *bridge);
+
+/* For a message that is about to be sent: why it is to be dropped, or NULL; and whether its trial begins instead. */
+const char *suspect_objection(const struct bridge *bridge, const struct flight *flight);
+bool suspect_hold_back(struct bridge *bridge, const struct flight *flight, struct bytes topic);
+
+/* False if none was due, here and below. */
+bool suspect_take_unsuback(struct bridge *bridge);
+
+/* strays.c */
+bool strays_take_unsuback(struct bridge *bridge);
+void strays_note(struct bridge *bridge, struct bytes topic);
+void strays_end(struct bridge *bridge, bool has_hung_up);
 
 /* incoming.c */
 void incoming_take_publish(struct bridge *bridge, const struct frame *frame);

@@ -4,9 +4,6 @@
 /* MQTT 3.1.1 has no receive maximum, so the remote is not read while this many wait for their answers. */
 #define DEBTS_MAX 4096
 
-/* After our broker has refused a message, the link carries the other direction for this long. */
-#define REFUSAL_WAIT_S 5
-
 /* An answer that the remote is owed. They go in the order of its messages (MQTT-4.6.0-2). */
 struct debt {
     uint16_t packet_id;
@@ -44,14 +41,12 @@ static void owe(struct bridge *bridge, const struct mqtt_publish *publish, bool 
 /* NULL if our broker can take it. It would close the session for most of these. */
 static const char *objection_to(const struct bridge *bridge, const struct mqtt_publish *publish, struct bytes topic)
 {
-    const struct config_bridge *config = bridge->config;
-
-    if (!config_any_filter(config->remote_prefix, config->in, mqtt_filter_covers, publish->topic))
-        return "it is not in bridge.in; the remote may keep a subscription of an earlier configuration";
     if (topic.size == 0)
         return "the prefixes make no topic of it";
     if (mqtt_topic_is_deeper_than(topic, bridge->limits->topic_levels))
         return "it is deeper than limits.topic_levels";
+    if (topic.size + publish->properties.forwarded.size + publish->payload.size > bridge->limits->max_packet_bytes)
+        return "with its new prefix, it is above limits.max_packet_bytes";
     if (publish->properties.user_property_count > bridge->limits->user_properties)
         return "it has more than limits.user_properties";
     return NULL;
@@ -77,6 +72,11 @@ static void pass_on(struct bridge *bridge, const struct mqtt_publish *publish)
     heap_free(bridge->env->heap, crossing.topic_memory);
 }
 
+static bool is_wanted(const struct config_bridge *config, struct bytes topic)
+{
+    return config_any_filter(config->remote_prefix, config->in, mqtt_filter_covers, topic);
+}
+
 static bool parse_head(const struct frame *frame, struct mqtt_publish *out)
 {
     struct reader in = reader_of(frame->body);
@@ -97,6 +97,10 @@ void incoming_take_publish(struct bridge *bridge, const struct frame *frame)
         remote_leave(bridge, "the remote sent a malformed PUBLISH");
     } else if (publish.qos > 0 && is_refusing(bridge)) {
         return;
+    } else if (is_sound && !is_wanted(bridge->config, publish.topic)) {
+        bridge_drop_message(bridge, publish.topic, "it is not in bridge.in, so its subscription is being ended");
+        owe(bridge, &publish, false);
+        strays_note(bridge, publish.topic);
     } else if (is_sound) {
         pass_on(bridge, &publish);
     } else { /* Hanging up would only have it sent again. */

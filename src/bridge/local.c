@@ -1,7 +1,8 @@
 #include "bridge/local.h"
 
-#define RETRY_MS   10
-#define PUBACK_MAX 8
+#define RETRY_MS      10
+#define ENROL_RETRY_S 5
+#define PUBACK_MAX    8
 
 static bool is_connected(const struct local *local)
 {
@@ -30,6 +31,7 @@ static void connect(struct local *local, enum local_phase phase, uint16_t window
     local->handle.generation++;
     local->farewell = MQTT_SUCCESS;
     local->subscribing = 0;
+    local->lacks_room = false;
     local->sent_bytes = 0;
     local->taken_bytes = 0;
 
@@ -58,6 +60,7 @@ void local_close(struct local *local)
 {
     local->owes_gone |= is_connected(local);
     local->phase = LOCAL_CLOSED;
+    local->enrol_at = instant_plus_s(local->env->now, ENROL_RETRY_S);
 }
 
 static void lose(struct local *local, const char *why)
@@ -68,8 +71,7 @@ static void lose(struct local *local, const char *why)
     if (was_open)
         local->handler->lost(local, why);
     else
-        log_error(local->env->log, "bridge %.*s: its session cannot be set up before the remote is reached: %s",
-                  BYTES_ARG(local->name), why);
+        log_error(local->env->log, "bridge %.*s: its queue cannot be set up yet: %s", BYTES_ARG(local->name), why);
 }
 
 void local_subscribe(struct local *local, struct bytes filter, uint8_t qos, bool wants_retained)
@@ -115,10 +117,17 @@ static void take_connack(struct local *local, struct bytes body)
         return;
     local->farewell = connack.reason;
     if (local->phase == LOCAL_ENROLLING)
-        local->was_created = !connack.session_present;
+        local->was_created |= !connack.session_present;
 }
 
 /* A subscription that is refused is in the broker's own log. */
+static void take_suback(struct local *local, struct bytes body)
+{
+    local->lacks_room |= body.data[body.size - 1] == MQTT_QUOTA_EXCEEDED;
+    if (--local->subscribing == 0)
+        local->is_enrolled |= !local->lacks_room;
+}
+
 static void take_packet(struct local *local, const struct frame *frame)
 {
     enum mqtt_type type = frame->header.type;
@@ -128,7 +137,7 @@ static void take_packet(struct local *local, const struct frame *frame)
     if (type == MQTT_CONNACK) {
         take_connack(local, frame->body);
     } else if (type == MQTT_SUBACK) {
-        local->subscribing--;
+        take_suback(local, frame->body);
     } else if (type == MQTT_PUBLISH) {
         if (local->phase == LOCAL_OPEN &&
             mqtt_parse_publish(frame->body, MQTT_VERSION_5, frame->header.flags, &publish) == MQTT_SUCCESS)
@@ -139,8 +148,10 @@ static void take_packet(struct local *local, const struct frame *frame)
         else
             local->farewell = verdict.reason;
     }
-    if (local->phase == LOCAL_ENROLLING && local->subscribing == 0 && local->farewell == MQTT_SUCCESS)
+    if (local->phase == LOCAL_ENROLLING && local->subscribing == 0 && local->farewell == MQTT_SUCCESS) {
+        local->is_enrolled |= !local->lacks_room;
         local_close(local);
+    }
 }
 
 static void take_data(struct local *local, struct bytes data)
@@ -171,11 +182,18 @@ static bool owes_credit(const struct local *local, bool wants_more)
     return is_connected(local) && wants_more && local->taken_bytes >= NOTE_WINDOW_MIN;
 }
 
+static struct instant enrolment_due(const struct local *local)
+{
+    if (local->phase == LOCAL_NEW)
+        return local->env->now;
+    return local->phase == LOCAL_CLOSED && !local->is_enrolled ? local->enrol_at : NEVER;
+}
+
 void local_flush(struct local *local, bool wants_more)
 {
     uint32_t credit = (uint32_t)local->taken_bytes;
 
-    if (local->phase == LOCAL_NEW) {
+    if (instant_reached(enrolment_due(local), local->env->now)) {
         connect(local, LOCAL_ENROLLING, 1);
         local->handler->enrol(local);
     } else if (owes_credit(local, wants_more)) {
@@ -193,9 +211,9 @@ void local_flush(struct local *local, bool wants_more)
 
 struct instant local_deadline(const struct local *local, bool wants_more)
 {
-    if (local->phase == LOCAL_NEW || owes_credit(local, wants_more))
+    if (owes_credit(local, wants_more))
         return local->env->now;
-    return local->owes_gone ? instant_plus_ms(local->env->now, RETRY_MS) : NEVER;
+    return local->owes_gone ? instant_plus_ms(local->env->now, RETRY_MS) : enrolment_due(local);
 }
 
 void local_destroy(struct local *local)

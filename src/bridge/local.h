@@ -5,7 +5,8 @@
  *
  *     new ─▶ enrolling ─▶ closed ◀─▶ open
  *
- * Enrolling connects once at boot, only to subscribe: messages then wait for a remote that has never been reached.
+ * Enrolling connects at boot, only to subscribe: messages then wait for a remote that has never been reached. If our
+ * broker has no room for that, it is tried again whenever the session has been closed for a while.
  */
 #pragma once
 
@@ -48,6 +49,9 @@ struct local {
 
     enum local_phase phase;
     bool was_created; /* by enrolling: the broker had no such session */
+    bool is_enrolled;
+    struct instant enrol_at; /* if it is closed and not enrolled */
+    bool lacks_room;         /* for a subscription */
     bool lacks_memory;
     bool owes_gone;
     enum mqtt_reason farewell;

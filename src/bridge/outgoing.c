@@ -1,9 +1,5 @@
 #include "bridge/bridge_state.h"
 
-/* A remote that hangs up this often on the same oldest message is sent one at a time, and then spared that one. */
-#define HANG_UPS_TO_SINGLE_OUT 2
-#define HANG_UPS_TO_GIVE_UP    6
-
 /* Retained messages are not sent anew after a shorter connection, since one of them may be what ended it. */
 #define STEADY_S 10
 
@@ -40,8 +36,8 @@ void outgoing_start(struct bridge *bridge)
     uint32_t window =
         MIN(MIN((uint32_t)bridge->remote.receive_maximum, bridge->limits->receive_maximum), (uint32_t)OUTGOING_WINDOW);
 
-    outgoing->window = outgoing->hang_ups >= HANG_UPS_TO_SINGLE_OUT ? 1 : window;
-    outgoing->usual_window = window;
+    outgoing->usual_window = bridge->config->strict_order ? 1 : window;
+    outgoing->window = outgoing->singles > 0 ? 1 : outgoing->usual_window;
     outgoing->last_full = bridge->env->now;
     local_open(&bridge->local, (uint16_t)outgoing->window);
     subscribe(bridge, outgoing->owes_retained);
@@ -59,9 +55,20 @@ uint64_t outgoing_oldest_us(const struct bridge *bridge)
     return outgoing->count > 0 ? instant_us_between(outgoing->flights[outgoing->first].sent, bridge->env->now) : 0;
 }
 
+static bool is_refused(const struct bridge *bridge)
+{
+    return bridge->outgoing.retry_at.us != NEVER.us;
+}
+
+/* What our broker then delivers is neither sent nor acknowledged, so it comes again on the next connection. */
+static bool is_stalled(const struct bridge *bridge)
+{
+    return is_refused(bridge) || bridge->suspect.step != TRIAL_NONE;
+}
+
 static bool is_full(const struct bridge *bridge)
 {
-    return bridge->outgoing.count == bridge->outgoing.window || !outgoing_wants_more(bridge);
+    return bridge->outgoing.count == bridge->outgoing.window || is_stalled(bridge) || !outgoing_wants_more(bridge);
 }
 
 static bool is_behind(const struct bridge *bridge)
@@ -91,34 +98,28 @@ static void retire_settled(struct bridge *bridge)
     for (; outgoing->count > 0 && outgoing->flights[outgoing->first].is_settled; outgoing->count--) {
         local_acknowledge(&bridge->local, outgoing->flights[outgoing->first].local_id);
         outgoing->first = (outgoing->first + 1) % OUTGOING_WINDOW;
-        outgoing->hang_ups = 0;
+        outgoing->singles -= outgoing->singles > 0;
+        suspect_forget(bridge);
     }
-
-    /* One at a time is slow. But the suspect may be behind all that were in flight with the first. */
-    if (outgoing->window < outgoing->usual_window && outgoing->hang_ups == 0 &&
-        ++outgoing->singles > outgoing->usual_window)
-        remote_leave(bridge, "connecting anew, to send more than one message at a time again");
+    if (outgoing->window < outgoing->usual_window && outgoing->singles == 0) {
+        uplink_note_steady(bridge->remote.uplink);
+        remote_dial_anew(bridge, "to send more than one message at a time again");
+    }
 }
 
 /* NULL if it may be sent. */
-static const char *objection_to(const struct bridge *bridge, const struct mqtt_publish *publish,
-                                const struct crossing *crossing)
+static const char *objection_to(const struct bridge *bridge, const struct crossing *crossing, size_t size)
 {
     if (crossing->content.topic.size == 0)
         return "the prefixes make no topic of it";
-    if (mqtt_measure_publish(&crossing->content, &crossing->envelope).packet > bridge->remote.max_packet_bytes)
-        return "it is above the remote's maximum packet size";
-    if (bridge->outgoing.hang_ups >= HANG_UPS_TO_GIVE_UP && publish->packet_id == bridge->outgoing.suspect_id)
-        return "the remote hangs up on it every time; it may be too large, or not allowed there";
-    return NULL;
+    return size > bridge->remote.max_packet_bytes ? "it is above the remote's maximum packet size" : NULL;
 }
 
-static void transmit(struct bridge *bridge, const struct crossing *crossing)
+static void transmit(struct bridge *bridge, const struct crossing *crossing, size_t size)
 {
-    size_t size = mqtt_measure_publish(&crossing->content, &crossing->envelope).packet;
-    struct writer out = writer_of(uplink_extend(bridge->remote.uplink, size), size);
+    struct writer out;
 
-    if (!out.data) {
+    if (!remote_begin_packet(bridge, size, &out)) {
         remote_leave(bridge, "there is too little memory");
         return;
     }
@@ -127,15 +128,37 @@ static void transmit(struct bridge *bridge, const struct crossing *crossing)
     bridge->status.sent += crossing->envelope.qos == 0;
 }
 
+/* Sends it or drops it. False if it is held back. */
+static bool dispatch(struct bridge *bridge, const struct mqtt_publish *publish, const struct crossing *crossing,
+                     struct flight *flight)
+{
+    struct mqtt_publish_sizes sizes = mqtt_measure_publish(&crossing->content, &crossing->envelope);
+    const char *objection = objection_to(bridge, crossing, sizes.packet);
+
+    *flight = (struct flight){bridge->env->now, (uint32_t)sizes.body, publish->packet_id, .is_settled = true};
+    if (!objection && crossing->envelope.qos > 0) {
+        objection = suspect_objection(bridge, flight);
+        if (!objection && suspect_hold_back(bridge, flight, crossing->content.topic))
+            return false;
+        flight->is_settled = objection != NULL;
+    }
+    if (objection)
+        bridge_drop_message(bridge, publish->topic, objection);
+    else
+        transmit(bridge, crossing, sizes.packet);
+    return true;
+}
+
 void outgoing_take_message(struct local *local, const struct mqtt_publish *publish)
 {
     struct bridge *bridge = bridge_of(local);
     struct outgoing *outgoing = &bridge->outgoing;
     unsigned index = (outgoing->first + outgoing->count) % OUTGOING_WINDOW;
     struct crossing crossing;
-    const char *objection;
+    struct flight flight;
+    bool is_dispatched;
 
-    if (bridge->remote.phase != REMOTE_UP ||
+    if (bridge->remote.phase != REMOTE_UP || (publish->qos > 0 && is_stalled(bridge)) ||
         !bridge_cross(bridge, publish, bridge->config->local_prefix, bridge->config->remote_prefix, &crossing))
         return;
     review_lag(bridge);
@@ -143,21 +166,27 @@ void outgoing_take_message(struct local *local, const struct mqtt_publish *publi
     crossing.envelope.qos = MIN(crossing.envelope.qos, bridge->remote.max_qos);
     crossing.envelope.retain &= bridge->remote.retains;
     crossing.envelope.packet_id = (uint16_t)(index + 1);
-    objection = objection_to(bridge, publish, &crossing);
-    if (objection)
-        bridge_drop_message(bridge, publish->topic, objection);
-    else
-        transmit(bridge, &crossing);
+    is_dispatched = dispatch(bridge, publish, &crossing, &flight);
     heap_free(bridge->env->heap, crossing.topic_memory);
-    if (publish->qos == 0 || bridge->remote.phase != REMOTE_UP)
+    if (!is_dispatched || publish->qos == 0 || bridge->remote.phase != REMOTE_UP)
         return;
 
     ASSERT(outgoing->count < outgoing->window);
-    outgoing->flights[index] =
-        (struct flight){bridge->env->now, publish->packet_id, .is_settled = objection || crossing.envelope.qos == 0};
+    outgoing->flights[index] = flight;
     outgoing->count++;
-    if (outgoing->flights[index].is_settled)
+    if (flight.is_settled)
         retire_settled(bridge);
+}
+
+/* Nothing more is sent, since the remote might take it first. What is already on its way comes again behind this one.
+ */
+static void take_refusal(struct bridge *bridge, enum mqtt_reason reason)
+{
+    if (is_refused(bridge))
+        return;
+    bridge_warn(bridge, "the remote cannot take a message now, so it stays in the queue: %s (0x%02x)",
+                mqtt_reason_text(reason), reason);
+    bridge->outgoing.retry_at = instant_plus_s(bridge->env->now, REFUSAL_WAIT_S);
 }
 
 /* It is not parsed strictly: Mosquitto answers with reasons that the standard does not list for a PUBACK. */
@@ -173,33 +202,42 @@ void outgoing_take_puback(struct bridge *bridge, struct bytes body)
         remote_leave(bridge, "the remote acknowledges a message that was not sent");
         return;
     }
-    if (reason == MQTT_QUOTA_EXCEEDED) {
-        remote_leave(bridge, "the remote has no room for a message, which stays in the queue");
+    review_lag(bridge);
+    if (mqtt_is_error(reason) && !remote_blames_message(reason) && reason != MQTT_IMPLEMENTATION_ERROR) {
+        take_refusal(bridge, reason);
         return;
     }
     if (mqtt_is_error(reason))
         bridge_warn(bridge, "dropped a message that the remote refuses: %s (0x%02x)", mqtt_reason_text(reason), reason);
+    else
+        outgoing->largest_taken = MAX(outgoing->largest_taken, outgoing->flights[index].body_size);
     bridge->status.dropped += mqtt_is_error(reason);
     bridge->status.sent += !mqtt_is_error(reason);
-    review_lag(bridge);
     outgoing->flights[index].is_settled = true;
     retire_settled(bridge);
 }
 
-void outgoing_end(struct bridge *bridge, bool has_hung_up)
+void outgoing_run(struct bridge *bridge)
+{
+    if (instant_reached(bridge->outgoing.retry_at, bridge->env->now))
+        remote_dial_anew(bridge, "to send again what the remote could not take");
+}
+
+void outgoing_end(struct bridge *bridge, enum ending ending)
 {
     struct outgoing *outgoing = &bridge->outgoing;
-    uint16_t oldest_id = outgoing->flights[outgoing->first].local_id;
 
     review_lag(bridge);
-    if (has_hung_up && outgoing->count > 0) {
-        outgoing->hang_ups = oldest_id == outgoing->suspect_id ? outgoing->hang_ups + 1 : 1;
-        if (outgoing->window < outgoing->usual_window)
-            outgoing->hang_ups = MAX(outgoing->hang_ups, (unsigned)HANG_UPS_TO_SINGLE_OUT);
-        outgoing->suspect_id = oldest_id;
-    }
+    suspect_note_ending(bridge, is_refused(bridge) ? ENDING_REFUSED : ending,
+                        outgoing->count > 0 ? &outgoing->flights[outgoing->first] : NULL, outgoing->count == 1);
+
+    /* A remote that was full may soon be so again. The cause of a hang-up may be any of those in flight. */
+    if (is_refused(bridge))
+        outgoing->singles = outgoing->usual_window;
+    else if (suspect_is_singled_out(bridge))
+        outgoing->singles = MAX(outgoing->singles, MAX(outgoing->count, 1u));
+    outgoing->retry_at = NEVER;
     outgoing->owes_retained = instant_reached(instant_plus_s(bridge->remote.up_since, STEADY_S), bridge->env->now);
     outgoing->count = 0;
     outgoing->window = 0;
-    outgoing->singles = 0;
 }

@@ -4,8 +4,9 @@
 #define VERDICT_MAX       8
 #define RECEIVE_MAXIMUM   1024
 
-/* A SUBSCRIBE has this identifier plus the index of its filter. */
-#define FIRST_SUBSCRIBE_ID (OUTGOING_WINDOW + 1)
+/* Two sites with one client id end each other's connections, each after a wait of at most half this. */
+#define BRIEF_S                60
+#define BRIEF_SESSIONS_TO_WARN 3
 
 /* Keep-alives for which a remote that answers pings may leave a message unacknowledged. */
 #define PATIENCE       4
@@ -39,7 +40,15 @@ void remote_leave(struct bridge *bridge, const char *format, ...)
     uplink_drop(bridge->remote.uplink, "%s", writer_string(&why));
 }
 
-static bool begin_packet(struct bridge *bridge, size_t size, struct writer *out)
+void remote_dial_anew(struct bridge *bridge, const char *purpose)
+{
+    if (!is_connected(&bridge->remote))
+        return;
+    uplink_stay(bridge->remote.uplink);
+    remote_leave(bridge, "connecting anew, %s", purpose);
+}
+
+bool remote_begin_packet(struct bridge *bridge, size_t size, struct writer *out)
 {
     *out = writer_of(uplink_extend(bridge->remote.uplink, size), size);
     return out->data != NULL;
@@ -55,6 +64,15 @@ void remote_send_verdict(struct bridge *bridge, enum mqtt_type type, uint16_t pa
     else
         mqtt_write_verdict(&packet, MQTT_VERSION_3_1_1, type, packet_id, MQTT_SUCCESS, NO_BYTES);
     uplink_write(bridge->remote.uplink, writer_bytes(&packet));
+}
+
+void remote_unsubscribe(struct bridge *bridge, uint16_t id, const struct mqtt_filter_request *filters, size_t count)
+{
+    enum mqtt_version version = bridge_version(bridge);
+    struct writer out;
+
+    if (remote_begin_packet(bridge, mqtt_filter_list_size(version, MQTT_UNSUBSCRIBE, filters, count), &out))
+        mqtt_write_filter_list(&out, version, MQTT_UNSUBSCRIBE, id, filters, count);
 }
 
 static bool sets_bridge_flag(const struct bridge *bridge)
@@ -82,10 +100,10 @@ static void greet(struct uplink_handler *handler)
 
     if (!connect.clean_start)
         mqtt_set_property(&connect.properties, MQTT_SESSION_EXPIRY, MQTT_SESSION_NEVER_EXPIRES);
-    mqtt_set_property(&connect.properties, MQTT_RECEIVE_MAXIMUM, RECEIVE_MAXIMUM);
+    mqtt_set_property(&connect.properties, MQTT_RECEIVE_MAXIMUM, config->strict_order ? 1 : RECEIVE_MAXIMUM);
     bridge->remote.phase = REMOTE_GREETING;
     bridge->remote.next_tick = instant_plus_s(bridge->env->now, CONNACK_TIMEOUT_S);
-    if (begin_packet(bridge, mqtt_connect_size(&connect), &out))
+    if (remote_begin_packet(bridge, mqtt_connect_size(&connect), &out))
         mqtt_write_connect(&out, &connect);
 }
 
@@ -107,7 +125,8 @@ static void subscribe(struct bridge *bridge, size_t index, bool is_resumed)
 
     if (returns && is_resumed && version != MQTT_VERSION_5)
         return;
-    if (begin_packet(bridge, mqtt_filter_list_size(version, MQTT_SUBSCRIBE, &request, 1), &out))
+    bridge->remote.subscribing++;
+    if (remote_begin_packet(bridge, mqtt_filter_list_size(version, MQTT_SUBSCRIBE, &request, 1), &out))
         mqtt_write_filter_list(&out, version, MQTT_SUBSCRIBE, (uint16_t)(FIRST_SUBSCRIBE_ID + index), &request, 1);
 }
 
@@ -176,13 +195,24 @@ static void take_suback(struct bridge *bridge, struct bytes body)
         return;
     }
     index = (size_t)ack.packet_id - FIRST_SUBSCRIBE_ID;
+    bridge->remote.subscribing -= bridge->remote.subscribing > 0;
     bridge->remote.has_subscribed |= index + 1 == config->in.count;
     if (mqtt_is_error(ack.codes.data[0]))
         bridge_warn(bridge, "the remote refuses the subscription to \"%.*s%.*s\": %s", TOPIC_ARG(config->remote_prefix),
                     TOPIC_ARG(config->in.items[index]), mqtt_reason_text(ack.codes.data[0]));
 }
 
-static bool blames_a_message(enum mqtt_reason reason)
+static void take_unsuback(struct bridge *bridge, struct bytes body)
+{
+    struct reader in = reader_of(body);
+    uint16_t id = read_be16(&in);
+
+    if (!(id == TRIAL_PACKET_ID && suspect_take_unsuback(bridge)) &&
+        !(id == STRAYS_PACKET_ID && strays_take_unsuback(bridge)))
+        remote_leave(bridge, "the remote's UNSUBACK answers nothing");
+}
+
+bool remote_blames_message(enum mqtt_reason reason)
 {
     return reason == MQTT_MALFORMED_PACKET || reason == MQTT_PROTOCOL_ERROR || reason == MQTT_NOT_AUTHORIZED ||
            reason == MQTT_TOPIC_NAME_INVALID || reason == MQTT_PACKET_TOO_LARGE ||
@@ -193,7 +223,11 @@ static void take_disconnect(struct bridge *bridge, struct bytes body)
 {
     enum mqtt_reason reason = body.size > 0 ? body.data[0] : MQTT_SUCCESS;
 
-    bridge->remote.blames_message = blames_a_message(reason);
+    bridge->remote.has_disconnected = true;
+
+    /* While another packet is unanswered, the reason may be about that. */
+    if (remote_blames_message(reason) && bridge->remote.subscribing == 0 && !bridge->strays.is_sweeping)
+        bridge->remote.ending = ENDING_BLAMED;
     remote_leave(bridge, "the remote disconnects: %s (0x%02x)%s", mqtt_reason_text(reason), reason,
                  reason == MQTT_SESSION_TAKEN_OVER ? "; give each site its own bridge.client_id" : "");
 }
@@ -216,6 +250,8 @@ static void take_packet(struct bridge *bridge, const struct frame *frame)
         remote_send_verdict(bridge, MQTT_PUBCOMP, load_be16(frame->body.data));
     else if (type == MQTT_SUBACK)
         take_suback(bridge, frame->body);
+    else if (type == MQTT_UNSUBACK)
+        take_unsuback(bridge, frame->body);
     else if (type == MQTT_DISCONNECT)
         take_disconnect(bridge, frame->body);
     else if (type != MQTT_PINGRESP)
@@ -243,19 +279,36 @@ static void receive(struct uplink_handler *handler, struct bytes data)
         remote_leave(bridge, "the remote sends, and does not read");
 }
 
+/* Before MQTT 5, that is all that can be seen of a takeover. */
+static void watch_for_namesake(struct bridge *bridge, bool has_hung_up)
+{
+    struct remote *remote = &bridge->remote;
+    bool is_brief = has_hung_up && !suspect_is_singled_out(bridge) &&
+                    !instant_reached(instant_plus_s(remote->up_since, BRIEF_S), bridge->env->now);
+
+    remote->brief_sessions = is_brief ? remote->brief_sessions + 1 : 0;
+    if (remote->brief_sessions == BRIEF_SESSIONS_TO_WARN)
+        bridge_warn(bridge, "the remote keeps hanging up; if another site has this bridge.client_id, change one");
+}
+
 static void clear_away(struct uplink_handler *handler)
 {
     struct bridge *bridge = bridge_of(handler);
     struct remote *remote = &bridge->remote;
     bool has_hung_up = remote->phase == REMOTE_UP && uplink_status(remote->uplink).peer_has_hung_up;
 
-    if (bridge->outgoing.window > 0)
-        outgoing_end(bridge, has_hung_up || remote->blames_message);
+    if (bridge->outgoing.window > 0) {
+        outgoing_end(bridge, has_hung_up ? ENDING_HUNG_UP : remote->ending);
+        watch_for_namesake(bridge, has_hung_up);
+    }
+    strays_end(bridge, has_hung_up || remote->has_disconnected);
     incoming_end(bridge);
     local_close(&bridge->local);
     framer_clear(&remote->framer, bridge->env->heap);
     remote->phase = REMOTE_DOWN;
-    remote->blames_message = false;
+    remote->ending = ENDING_OTHER;
+    remote->has_disconnected = false;
+    remote->subscribing = 0;
     remote->is_paused = false;
     remote->next_tick = NEVER;
 }

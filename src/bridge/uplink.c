@@ -142,11 +142,12 @@ static void clear_away(struct uplink *uplink)
         instant_reached(instant_plus_s(uplink->accepted_at, STEADY_S), env->now))
         uplink->backoff = 0;
     uplink->accepted_at = NEVER;
-    if (!move_to_next_address(uplink)) {
+    if (uplink->stays || !move_to_next_address(uplink)) {
         wait_ms = MIN(FIRST_WAIT_MS << uplink->backoff, MAX_WAIT_MS);
         uplink->backoff += wait_ms < MAX_WAIT_MS;
         wait_ms -= random_u32(env->random) % (wait_ms / 2);
     }
+    uplink->stays = false;
     enter(uplink, UPLINK_WAITING, instant_plus_ms(env->now, wait_ms));
     if (had_opened) {
         uplink->status.since = env->now;
@@ -271,6 +272,16 @@ void uplinks_destroy(struct uplinks *uplinks)
 void uplink_note_accepted(struct uplink *uplink)
 {
     uplink->accepted_at = uplink->uplinks->env->now;
+}
+
+void uplink_note_steady(struct uplink *uplink)
+{
+    uplink->backoff = 0;
+}
+
+void uplink_stay(struct uplink *uplink)
+{
+    uplink->stays = true;
 }
 
 struct uplink_status uplink_status(const struct uplink *uplink)

@@ -101,6 +101,12 @@ void uplink_start_tls(struct uplink *uplink);
 /* The peer has accepted us, so the wait after the next failure is short again. */
 void uplink_note_accepted(struct uplink *uplink);
 
+/* The same at once, however short this connection turns out. */
+void uplink_note_steady(struct uplink *uplink);
+
+/* After this connection the same address is dialled again, and not the next. */
+void uplink_stay(struct uplink *uplink);
+
 /* Logs why, and ends the connection if there is one. What was written is still sent. */
 PRINTF(2, 3) void uplink_drop(struct uplink *uplink, const char *format, ...);
 

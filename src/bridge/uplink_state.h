@@ -31,6 +31,7 @@ struct uplink {
     unsigned backoff; /* doublings of the wait */
     size_t target_index;
     unsigned address_index;
+    bool stays;
     struct dial dial;
 
     struct stream *stream; /* or NULL */

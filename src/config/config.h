@@ -272,6 +272,8 @@ struct config_bridge {
     uint32_t qos;
     struct bytes local_prefix;
     struct bytes remote_prefix;
+    bool strict_order;
+    uint32_t max_attempts;
     struct config_role_limits limits; /* of its session here; only the queue's have keys */
 };
 

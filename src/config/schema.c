@@ -108,6 +108,10 @@ static const struct config_key bridge_keys[] = {
      .help = "Bytes that may wait for the remote. 0 is no limit."},
     {QUEUE_KEY(22, queue_full), CHOICE(QUEUE_FULL_DROP, queue_policies),
      .help = "Whether the remote misses a message when the queue is full, or the publish is refused."},
+    {BRIDGE_KEY(23, strict_order), BOOLEAN(false),
+     .help = "Have one message in flight at a time, so that none overtakes one that is refused."},
+    {BRIDGE_KEY(24, max_attempts), NUMBER(0, 0, UINT32_MAX),
+     .help = "Drop a message that has failed this often when it was sent alone, whatever the cause. 0 is no limit."},
 };
 
 static const struct config_schema bridge_schema = {bridge_keys, ARRAY_SIZE(bridge_keys), sizeof(struct config_bridge)};

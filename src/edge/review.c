@@ -11,6 +11,11 @@ void edge_set_policy(struct edge *edge, const struct policy *policy)
     edge->config = &policy->config;
 }
 
+const struct config_limits *edge_limits(const struct edge *edge)
+{
+    return &edge->config->limits;
+}
+
 static struct tls_standing standing_of(const struct connection *connection)
 {
     return (struct tls_standing){connection->proof, connection->lineage};

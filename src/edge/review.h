@@ -8,6 +8,9 @@
 /* It decides on all who are admitted from now on, and is borrowed until the next call. */
 void edge_set_policy(struct edge *edge, const struct policy *policy);
 
+/* Those in force. They last until the next policy. */
+const struct config_limits *edge_limits(const struct edge *edge);
+
 /* Zeroed, it is at its start. It is there again when it has ended, but for the count. */
 struct edge_review {
     uint32_t next_slot;

@@ -2,6 +2,7 @@
 #include "backbone/line.h"
 #include "broker/bridge_queues.h"
 #include "config/backbone.h"
+#include "edge/review.h"
 #include "node/internal.h"
 
 static size_t name_servers(void *context, const struct address **servers)
@@ -102,7 +103,7 @@ void links_run(struct node_core *core)
         uplinks_stop(links->uplinks);
     }
     if (links->bridges)
-        bridges_run(links->bridges);
+        bridges_run(links->bridges, edge_limits(core->edge));
     if (!may_dial(core))
         return;
     if (links->carrier)

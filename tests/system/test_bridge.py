@@ -163,6 +163,18 @@ def test_the_name_server_comes_from_dhcp(central, folder):
 
 
 @on_serve
+def test_serve_asks_the_name_servers_of_its_computer(central, folder):
+    central.start_mosquitto()
+    central.start_dnsmasq(f"--host-record=central.test,{CENTRAL}")
+    servers = folder / "resolv.conf"
+    servers.write_text(f"search test\nnameserver {CENTRAL}\n")
+    wrapper = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/resolv.conf && exec "$@"', servers]
+    broker = central.start_broker(bridge('out = "up"', f"central.test:{PORT}"), wrapper=wrapper)
+    broker.wait_for(CONNECTED)
+    broker.stop()
+
+
+@on_serve
 def test_what_is_wrong_with_a_remote_is_logged(central, folder):
     central.start_mosquitto(tls_listener(folder))
     central.start_dnsmasq(f"--host-record=central.test,{CENTRAL}")
@@ -220,7 +232,37 @@ def test_a_full_queue_follows_its_policy(central, policy, reason):
     assert streams.publish_numbered(broker.connect(listener="plain"), "t", 8, qos=1) == [0] * 5 + [reason] * 3
     status = Operator(broker).run("status")
     assert status["messages_dropped_total"]["queue_full"] + status["requests_refused_total"]["publish_queue_full"] == 3
-    await_figures(broker, queued_messages=5, connected=0)
+    await_figures(broker, queued_messages=5, connected=0, queue_dropped_total=3 * (policy == "drop"))
+    broker.stop()
+
+
+def test_a_deleted_queue_begins_again_at_once(central, tmp_path):
+    broker = central.start_broker(bridge('out = "data/#"'), Disk.create(tmp_path / "disk"))
+    publisher = broker.connect(listener="plain")
+    publish_range(publisher, range(100, 103))
+    assert Operator(broker).run("sessions delete bridge:hq")["deleted"] == 1
+    publish_range(publisher, range(2))
+    await_figures(broker, queued_messages=2, connected=0)
+    broker.stop()
+
+
+@on_serve
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_a_subscription_of_an_earlier_configuration_is_ended(central, folder, protocol):
+    mosquitto = central.start_mosquitto("log_type all\n")
+    there = central.connect()
+    broker = central.start_broker(bridge(f'protocol = "{protocol}"\nin = ["old/+/set", "kept"]'))
+    mosquitto.wait_for("hq 1 kept")
+    broker.stop()
+    there.publish("old/a/set", b"stray")
+    there.publish("kept", b"queued")
+
+    folder.config.write_text(folder.config.read_text().replace('"old/+/set", ', ""))
+    broker = central.start_broker()
+    mosquitto.wait_for(r"hq \+/\+/\+$")  # the last filter that it is to end
+    there.publish("old/b/set", b"unwanted")
+    there.publish("kept", b"new")
+    await_figures(broker, received_total=2, dropped_total=1, failures_total=0)
     broker.stop()
 
 
@@ -298,15 +340,29 @@ def test_the_remotes_terms_are_kept_and_a_stuck_one_holds_nobody_up(central):
     broker.wait_for("acknowledges a message that was not sent")
 
     remote, _ = accept(central, listener)
-    remote.send(connack())
-    remote.send(packets.frame(Type.PUBACK, remote.receive().id.to_bytes(2) + bytes([Reason.QUOTA_EXCEEDED])))
-    remote.until_closed()
-
-    remote, _ = accept(central, listener)
     remote.send(connack(b"\x24\0"))  # QoS 0 at most
     assert [(each.qos, each.payload) for each in streams.receive_many(remote, 1000)] == \
         [(0, streams.payload_of(number, 4000)) for number in range(1000)]
     await_figures(broker, queued_messages=0, dropped_total=0)
+    remote.send(packets.frame(Type.DISCONNECT, b""))
+
+    remote, _ = accept(central, listener)
+    here.publish("t", b"kept")
+    remote.send(connack())
+    remote.send(packets.frame(Type.PUBACK, remote.receive().id.to_bytes(2) + bytes([Reason.QUOTA_EXCEEDED])))
+    broker.wait_for("it stays in the queue: quota exceeded")
+    await_figures(broker, queued_messages=1, dropped_total=0)
+    broker.stop()
+    assert Type.PUBLISH not in [packet.type for packet in remote.until_closed()]
+
+
+@on_serve
+def test_a_bridge_says_goodbye(central):
+    listener = central.listen()
+    broker = central.start_broker(bridge('out = "#"'))
+    remote, _ = accept(central, listener)
+    remote.send(connack())
+    broker.wait_for(CONNECTED)
     broker.stop()
     assert [packet.type for packet in remote.until_closed()] == [Type.DISCONNECT]
 

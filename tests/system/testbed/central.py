@@ -50,7 +50,7 @@ class Premises(contextlib.ExitStack):
         self.target, self.folder = target, folder
         self.site = self.enter_context(site)
 
-    def start_broker(self, settings="", disk=None):
+    def start_broker(self, settings="", disk=None, wrapper=()):
         """The caller stops or kills it."""
         target, folder = self.target, self.folder
         folder.configure(settings)
@@ -64,8 +64,8 @@ class Premises(contextlib.ExitStack):
                             "-device", "virtio-blk-pci,drive=disk"]
         else:
             command = target.command(folder.config) + (["--disk", disk] if disk else [])
-        broker = SiteBroker([*self.site.prefix, *command], folder, self.address if target.arch else "127.0.0.1",
-                            target, cwd=disk and disk.path.parent)
+        broker = SiteBroker([*self.site.prefix, *wrapper, *command], folder,
+                            self.address if target.arch else "127.0.0.1", target, cwd=disk and disk.path.parent)
         broker.site, broker.cache = self.site, cache
         self.callback(broker.close_clients)
         self.callback(broker.close)

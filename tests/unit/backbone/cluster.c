@@ -154,7 +154,8 @@ static struct instant deadline_of_backbone(void)
     return backbone_deadline(current_node()->backbone);
 }
 
-static const struct stage_company company = {create_backbone, destroy_backbone, run_backbone, deadline_of_backbone};
+static const struct stage_company company = {create_backbone, destroy_backbone, run_backbone, deadline_of_backbone,
+                                             NULL};
 
 void cluster_start(void)
 {

@@ -47,11 +47,12 @@ void stage_start_durable(void)
 
 static void create_broker(void)
 {
-    struct channel *to_edges[STAGE_EDGES] = {&stage.to_edges[0], &stage.to_edges[1]};
+    struct channel *to_company = stage.company ? stage.company->from_broker : NULL;
+    struct channel *to_edges[] = {&stage.to_edges[0], &stage.to_edges[1], to_company};
     size_t fail_in = stage.fake.heap.fail_in;
 
     stage.fake.heap.fail_in = 0;
-    stage.broker = broker_create(&stage.fake.env, &stage.config, to_edges, STAGE_EDGES);
+    stage.broker = broker_create(&stage.fake.env, &stage.config, to_edges, STAGE_EDGES + (to_company != NULL));
     if (stage.broker && stage.policy)
         rights_set_policy(stage.broker, stage.policy);
     require(stage.broker);

@@ -37,6 +37,7 @@ struct stage_company {
     void (*destroy)(void);
     bool (*turn)(void); /* before `broker_run`; true if it did something */
     struct instant (*deadline)(void);
+    struct channel *from_broker; /* unless NULL, it is one more edge, after the stage's own */
 };
 
 struct stage {
