@@ -1,6 +1,7 @@
 // Starts the page. model/ has the state and what changes it, and view/ shows it.
 
 import { takeFiles } from "./model/intake.js";
+import { isEmpty } from "./model/settings.js";
 import { check, enqueue, state } from "./model/state.js";
 import { loadLanguage, preferredLanguage } from "./strings.js";
 import { askPassphrase } from "./view/dialog.js";
@@ -11,10 +12,9 @@ import { acceptDrops } from "./view/transfer.js";
 /** The page stores nothing, so leaving it would lose a new CA, or settings that are in no ISO yet. */
 function hasUnsavedWork(): boolean {
     const { settings, folder } = state.work;
-    const hasSettings = [Object.keys(settings.values), ...Object.values(settings.records)].flat().length > 0;
     const isDownloaded = state.downloaded && state.downloaded.fingerprint === state.checked.value?.fingerprint;
 
-    return folder?.saved === false || (hasSettings && !isDownloaded);
+    return folder?.saved === false || (!isEmpty(settings) && !isDownloaded);
 }
 
 void enqueue(check);
@@ -26,6 +26,7 @@ if (await loadLanguage(preferredLanguage()) || await loadLanguage("en")) {
         await takeFiles(files, askPassphrase);
         document.getElementById("notices")?.scrollIntoView({ block: "nearest" });
     });
+    addEventListener("hashchange", () => void loadLanguage(preferredLanguage()).then(showPage));
     addEventListener("beforeunload", (event) => {
         if (hasUnsavedWork()) event.preventDefault();
     });

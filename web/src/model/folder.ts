@@ -1,7 +1,8 @@
 // "Make them for me": the folder of `keelmq init`.
 
 import type { FolderFile, Problem, Settings } from "../core.js";
-import { fileNameOf, namedPaths, put, TLS_FILE_KEYS } from "./settings.js";
+import { freeName } from "./names.js";
+import { fileNameOf, namedPaths, put, TLS_FILE_KEYS, valueAt } from "./settings.js";
 import { sortIntoSettings } from "./sorting.js";
 import { check, core, enqueue, type Folder, state } from "./state.js";
 
@@ -18,10 +19,15 @@ async function firstSettings(files: FolderFile[]): Promise<Settings> {
     return settings;
 }
 
+/** Until the user types something else, devices are taken to connect to the fixed address. */
+export function hosts(): string {
+    return state.hosts ?? String(valueAt({ key: "network.address" }) ?? "").replace(/\/.*/, "");
+}
+
 /** Gives what is wrong with the hosts. What the user has set stays, but for the certificates. */
 export async function makeFolder(): Promise<Problem[]> {
     return await enqueue(async () => {
-        const { value: files, problems } = await core.makeFolder(state.hosts.split(/[\s,]+/).filter(Boolean));
+        const { value: files, problems } = await core.makeFolder(hosts().split(/[\s,]+/).filter(Boolean));
 
         if (!files) return problems;
         const first = await firstSettings(files);
@@ -53,10 +59,16 @@ export async function archiveFolder(folder: Folder, name: string): Promise<Uint8
         files.set(CONFIGURATION_FILE, { name: CONFIGURATION_FILE, bytes, mode: MODE_PRIVATE });
     }
     for (const { path } of namedPaths()) {
-        const fileName = fileNameOf(path);
-        const bytes = state.work.files.get(fileName)?.bytes;
+        const fileName = path.replace(/^\.\//, "");
+        const bytes = state.work.files.get(fileNameOf(path))?.bytes;
 
         if (bytes) files.set(fileName, { name: fileName, bytes, mode: files.get(fileName)?.mode ?? MODE_PRIVATE });
+    }
+    /* Devices need the CA that was made even when another "ca.pem" has come for the clients. */
+    for (const made of folder.files.filter(({ name }) => SERVER_FILES.includes(name))) {
+        const free = freeName(files, made.name, made);
+
+        files.set(free, { ...made, name: free });
     }
     return core.archive(name, [...files.values()]);
 }

@@ -2,12 +2,20 @@
 
 import { FILE_SIZE_MAX, type Files, type Settings, type SortedFile, type UserFile } from "../core.js";
 import { formatSize, type StringName } from "../strings.js";
-import { ambiguousNames } from "./settings.js";
-import { sortIntoSettings } from "./sorting.js";
+import { freeName, isSameFile } from "./names.js";
+import { ambiguousNames, isEmpty, isHere, lastPartOf } from "./settings.js";
+import { describeFiles, sortIntoSettings } from "./sorting.js";
 import { check, core, enqueue, type Notice, snapshot, state } from "./state.js";
 
 /** Gives undefined if the user declines. */
 export type AskPassphrase = (fileName: string, wasWrong: boolean) => Promise<string | undefined>;
+
+/** What a field that names files has. */
+export interface Paths {
+    isList: boolean;
+    read(): string[];
+    write(paths: string[]): void;
+}
 
 interface Batch {
     files: Files;
@@ -61,7 +69,7 @@ async function addConfiguration(batch: Batch, name: string, bytes: Uint8Array): 
 
     if (!settings) {
         tell("error", "file.refused", name, { problems: problems.map((problem) => ({ ...problem, file: name })) });
-    } else if ([Object.keys(settings.values), ...Object.values(settings.records)].flat().length === 0) {
+    } else if (isEmpty(settings)) {
         tell("error", "file.empty", name);
     } else if (batch.configuration) {
         tell("warning", "file.oneConfiguration", name);
@@ -78,7 +86,7 @@ async function add(batch: Batch, brought: File, ask: AskPassphrase): Promise<voi
 
     if (!described) return;
     if (described.items.length > 0) {
-        batch.files.set(name, file);
+        batch.files.set(freeName(batch.files, name, file), file);
     } else if (described.roles.includes("configuration") || /\.toml$/i.test(name)) {
         await addConfiguration(batch, name, file.bytes);
     } else {
@@ -95,14 +103,9 @@ async function gather(brought: File[], ask: AskPassphrase): Promise<Batch> {
     return batch;
 }
 
-function isSameFile(one: UserFile, other: UserFile | undefined): boolean {
-    return one.bytes.length === other?.bytes.length && one.bytes.every((byte, index) => byte === other.bytes[index]);
-}
-
 /** Certificates, keys and a configuration, in any mix. Whatever they replace can be had back with Undo. */
 export function takeFiles(brought: File[], ask: AskPassphrase): Promise<void> {
     return enqueue(async () => {
-        await check();
         const { files, configuration } = await gather(brought, ask);
         const before = snapshot();
 
@@ -123,19 +126,17 @@ export function takeFiles(brought: File[], ask: AskPassphrase): Promise<void> {
     });
 }
 
-/** Two fields may each have their own "ca.pem". */
-function freeName(name: string, file: UserFile): string {
-    const { files } = state.work;
-    let free = name;
+/** The file serves for a path of its name that the field is waiting for, or else is added to the field. */
+function attach(paths: Paths, name: string, file: UserFile): void {
+    const named = paths.read();
+    const path = named.find((one) => lastPartOf(one) === name && !isHere(one)) ?? freeName(state.work.files, name, file);
 
-    for (let number = 2; files.has(free) && !isSameFile(file, files.get(free)); number++) {
-        free = name.replace(/(\.[^.]*)?$/, `-${number}$1`);
-    }
-    return free;
+    state.work.files.set(path, file);
+    paths.write(paths.isList ? [...new Set([...named, path])] : [path]);
 }
 
-/** For one field, which `use` points at the file. Gives the notices of a refusal, for that field to show. */
-export async function takeFileFor(brought: File, ask: AskPassphrase, use: (name: string) => void): Promise<Notice[]> {
+/** Gives the notices of a refusal, for the field to show. */
+export async function takeFileFor(paths: Paths, brought: File, ask: AskPassphrase): Promise<Notice[]> {
     return await enqueue(async () => {
         state.notices = [];
         const bytes = await read(brought);
@@ -145,11 +146,8 @@ export async function takeFileFor(brought: File, ask: AskPassphrase, use: (name:
         if (described?.items.length === 0) {
             tell("error", "file.refused", brought.name, { problems: described.problems });
         } else if (described) {
-            const name = freeName(brought.name, file);
-
-            state.work.files.set(name, file);
-            state.work.described = (await core.sortFiles(state.work.files)).files;
-            use(name);
+            attach(paths, brought.name, file);
+            await describeFiles();
         }
         return state.notices.splice(0);
     }) ?? [];

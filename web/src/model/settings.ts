@@ -1,6 +1,6 @@
 // Reads and writes settings by the name of their key.
 
-import type { Key, Problem, Table, Value } from "../core.js";
+import type { Problem, Settings, Table, Value } from "../core.js";
 import { edited, state } from "./state.js";
 
 /** A key, and for one of a repeated section, which record's. */
@@ -28,16 +28,12 @@ function tableOf({ key, record }: Place): Table | undefined {
     return record === undefined ? state.work.settings : recordsOf(sectionOf(key))[record];
 }
 
-function schemaKeys(): Key[] {
-    return state.schema.flatMap((section) => section.keys);
-}
-
 export function valueAt(place: Place): Value | undefined {
     return tableOf(place)?.values[place.key];
 }
 
 export function valueOrDefault(key: string): Value | undefined {
-    return valueAt({ key }) ?? schemaKeys().find(({ name }) => name === key)?.default;
+    return valueAt({ key }) ?? state.schema.flatMap(({ keys }) => keys).find(({ name }) => name === key)?.default;
 }
 
 export function listOf(value: Value | undefined): string[] {
@@ -61,29 +57,41 @@ export function edit(place: Place, value: Value | undefined): void {
     edited();
 }
 
-/** The name of the file that serves for a path in the settings. A browser is told no file's directory. */
-export function fileNameOf(path: string): string {
-    return state.work.files.has(path) ? path : path.replace(/^.*[/\\]/s, "");
-}
-
 /** Each path in the settings, with the key that has it. */
 export function namedPaths(): { key: string; path: string }[] {
-    const { settings } = state.work;
-    const fileKeys = schemaKeys().filter((key) => key.file);
+    return state.schema.flatMap(({ name: section, repeated, keys }) => keys.filter(({ file }) => file)
+        .flatMap(({ name: key }) => (repeated ? recordsOf(section) : [state.work.settings])
+            .flatMap(({ values }) => listOf(values[key]).map((path) => ({ key, path })))));
+}
 
-    return [settings, ...Object.values(settings.records).flat()].flatMap((table) =>
-        fileKeys.flatMap(({ name }) => listOf(table.values[name]).map((path) => ({ key: name, path }))));
+/** All that a browser is told of a file's path. */
+export function lastPartOf(path: string): string {
+    return path.replace(/^.*[/\\]/s, "");
+}
+
+/** The names in which different paths end. A dropped file cannot tell which of them it is for. */
+export function ambiguousNames(): string[] {
+    const names = [...new Set(namedPaths().map(({ path }) => path.replace(/^\.\//, "")))].map(lastPartOf).sort();
+
+    return [...new Set(names.filter((name, index) => name === names[index + 1]))];
+}
+
+/** The name under which the core looks for a path's file. */
+export function fileNameOf(path: string): string {
+    return state.work.files.has(path) || ambiguousNames().includes(lastPartOf(path)) ? path : lastPartOf(path);
+}
+
+export function isHere(path: string): boolean {
+    return state.work.files.has(fileNameOf(path));
 }
 
 export function keysNaming(fileName: string): string[] {
-    return namedPaths().filter(({ path }) => fileNameOf(path) === fileName).map(({ key }) => key);
+    return namedPaths().filter(({ path }) => lastPartOf(path) === lastPartOf(fileName) && fileNameOf(path) === fileName)
+        .map(({ key }) => key);
 }
 
-/** The file names in which different paths end. One file would serve for them all. */
-export function ambiguousNames(): string[] {
-    const names = [...new Set(namedPaths().map(({ path }) => path.replace(/^\.\//, "")))].map(fileNameOf).sort();
-
-    return [...new Set(names.filter((name, index) => name === names[index + 1]))];
+export function isEmpty({ values, records }: Settings): boolean {
+    return Object.keys(values).length === 0 && Object.values(records).every(({ length }) => length === 0);
 }
 
 export function problemsAt({ key, record }: Place): Problem[] {

@@ -22,18 +22,26 @@ function follows(key: string, value: Value | undefined, unexpected: Files, isImp
     return isSame(current, state.work.sorted[key]) || listOf(value).some((path) => unexpected.has(fileNameOf(path)));
 }
 
+/** Finds out what each file holds, and gives the values that the files would fill. */
+export async function describeFiles(): Promise<Record<string, Value>> {
+    const all = [...state.work.files];
+    const { files, values } = await core.sortFiles(new Map(all.filter(([name]) => isForTls(name))));
+    const others = await core.sortFiles(new Map(all.filter(([name]) => !isForTls(name))));
+
+    /* These were judged as if they were the server's. Their own fields tell what is really wrong with them. */
+    state.work.described = [...files, ...others.files.map((file) => ({ ...file, problems: [] }))];
+    return values;
+}
+
 export async function sortIntoSettings(added: Files, isImport: boolean): Promise<void> {
     const { work } = state;
     const unexpected: Files = new Map([...added].filter(([name]) => keysNaming(name).length === 0));
 
     work.files = new Map([...work.files, ...added]);
-
-    const { files, values } = await core.sortFiles(new Map([...work.files].filter(([name]) => isForTls(name))));
-    const others = await core.sortFiles(new Map([...work.files].filter(([name]) => !isForTls(name))));
+    const values = await describeFiles();
 
     for (const key of TLS_FILE_KEYS) {
         if (follows(key, values[key], unexpected, isImport)) put(work.settings, key, values[key]);
     }
     work.sorted = values;
-    work.described = [...files, ...others.files];
 }

@@ -33,7 +33,7 @@ interface State {
     notices: Notice[];
     imageName: string;
     /** As typed, for "make them for me". */
-    hosts: string;
+    hosts?: string;
     /** Empty until the core has loaded. */
     schema: Section[];
     checked: Result<Packed>;
@@ -52,7 +52,6 @@ export const state: State = {
     work: { settings: { values: {}, records: {} }, files: new Map(), described: [], sorted: {} },
     notices: [],
     imageName: "keelmq",
-    hosts: "",
     schema: [],
     checked: { problems: [] },
 };
@@ -70,9 +69,13 @@ export function notify(): void {
     for (const listener of listeners) listener();
 }
 
+async function loadSchema(): Promise<void> {
+    if (state.schema.length === 0) state.schema = await core.schema();
+}
+
 /** Runs tasks one after another, so that a download includes the drop or the password that came before it. */
 export function enqueue<T>(task: () => Promise<T>): Promise<T | undefined> {
-    const outcome = lastTask.then(task).catch((error: unknown) => {
+    const outcome = lastTask.then(loadSchema).then(task).catch((error: unknown) => {
         state.fault = error instanceof Error ? error.message : String(error);
         return undefined;
     }).finally(notify);
@@ -87,14 +90,19 @@ export function project(): Project {
     return { settings, files, signingKey };
 }
 
+/** The tool blames the mode "static" for a missing address, but it is the address that the user has yet to type. */
+function whereMended(problem: Problem): Problem {
+    const isAddressMissing = problem.key === "network.mode" && state.work.settings.values[problem.key] === "static";
+
+    return isAddressMissing ? { ...problem, field: { section: "network", key: "network.address" } } : problem;
+}
+
 /** For use within a task. An answer that an edit has overtaken is dropped, since the edit brings its own. */
 export async function check(): Promise<void> {
     const editsBefore = edits;
-
-    if (state.schema.length === 0) state.schema = await core.schema();
     const checked = await core.check(project());
 
-    if (edits === editsBefore) state.checked = checked;
+    if (edits === editsBefore) state.checked = { ...checked, problems: checked.problems.map(whereMended) };
 }
 
 /** Follows each change that the user types. From here on Undo would lose that change, so it is withdrawn. */

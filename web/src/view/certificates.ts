@@ -1,7 +1,7 @@
 // The second step: the drop zone, and "make them for me".
 
 import type { Problem } from "../core.js";
-import { archiveFolder, makeFolder } from "../model/folder.js";
+import { archiveFolder, hosts, makeFolder } from "../model/folder.js";
 import { imageName } from "../model/image.js";
 import { removeFiles, takeFiles } from "../model/intake.js";
 import { isStepToTake, problemsAt, TLS_FILE_KEYS } from "../model/settings.js";
@@ -50,7 +50,7 @@ function folderOffer(): HTMLElement {
 }
 
 function makeForm(): HTMLElement {
-    const input = textInput({ id: "hosts", value: state.hosts, placeholder: "mqtt.example.com" });
+    const input = textInput({ id: "hosts", placeholder: "mqtt.example.com" });
     let problems: Problem[] = [];
     let isBusy = false;
 
@@ -65,6 +65,9 @@ function makeForm(): HTMLElement {
 
     input.addEventListener("input", () => {
         state.hosts = input.value;
+    });
+    watch(input, () => {
+        if (input.value !== hosts()) input.value = hosts();
     });
     return shownIf(() => !hasFiles(), form("stack", make,
         paragraph("divider", say("certificates.or")),

@@ -4,7 +4,7 @@ import type { Key, Problem, Value } from "../core.js";
 import { edit, isSame, listOf, type Place, problemsAt, valueAt } from "../model/settings.js";
 import { type Attributes, element, fill, textInput, VERBATIM } from "./dom.js";
 import { region, watch } from "./live.js";
-import { problemMessage } from "./messages.js";
+import { problemMessage, toneOf } from "./messages.js";
 
 const ROWS_MAX = 8;
 
@@ -20,7 +20,7 @@ export function problemsFor(control: HTMLElement, read: () => Problem[]): HTMLEl
     control.setAttribute("aria-describedby", `${node.id} ${control.getAttribute("aria-describedby") ?? ""}`.trim());
     return region(node, () => read().map((problem) => ({ ...problem, line: 0 })), (problems) => {
         if (!(control instanceof HTMLButtonElement)) {
-            control.setAttribute("aria-invalid", String(problems.some(({ warning }) => !warning)));
+            control.setAttribute("aria-invalid", String(problems.some((one) => toneOf(one) === "error")));
         }
         return problems.map(problemMessage);
     });

@@ -52,6 +52,8 @@ function inputFor(key: Key, place: Place): HTMLElement {
         return choiceControl(place, key);
     case "text":
         return exactControl(place, { type: key.secret ? "password" : "text" });
+    case "password_hash":
+        return textControl(place, { placeholder: "$7$…" });
     default:
         return textControl(place);
     }
@@ -83,7 +85,7 @@ export function field(key: Key, record?: number): HTMLElement {
     const { node, control } = controlFor(key, place);
 
     control.setAttribute("aria-describedby", `${id}-help`);
-    const row = element("div", { class: `field ${key.type}`, "data-key": key.name },
+    const row = element("div", { class: "field", "data-key": key.name, "data-type": key.type },
         div("field-about",
             element("label", { id: `${id}-label`, for: id }, element("code", {}, leafOf(key.name)),
                 key.required && span("tag", say("advanced.required"))),

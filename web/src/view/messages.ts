@@ -1,6 +1,7 @@
 // How the page tells of a problem, a warning or a success.
 
 import type { Problem } from "../core.js";
+import { valueAt } from "../model/settings.js";
 import { type Notice, state, undo } from "../model/state.js";
 import { say, type StringName } from "../strings.js";
 import { button, type Child, div, element, paragraph, span } from "./dom.js";
@@ -29,15 +30,21 @@ export function message(tone: Tone, ...children: Child[]): HTMLElement {
     return div(`message ${tone}`, icon(ICONS[tone]), div("message-text", ...children));
 }
 
-export function problemMessage({ warning, cause, remedy }: Problem): HTMLElement {
-    return message(warning ? "warning" : "error", english(cause, " ", span("remedy", remedy)));
+/** A field that is still empty is pointed out, but not in red: the user may be on the way to it. */
+export function toneOf({ warning, field }: Problem): Tone {
+    if (warning) return "warning";
+    return field && valueAt(field) === undefined ? "info" : "error";
+}
+
+export function problemMessage(problem: Problem): HTMLElement {
+    return message(toneOf(problem), english(problem.cause, " ", span("remedy", ...withCode(problem.remedy))));
 }
 
 /** As the tool prints it: "keelmq.toml:14: plain.port: …". */
 function problemLine({ file, line, key, cause, remedy }: Problem): HTMLElement {
     const place = [file !== undefined && line > 0 && `${file}:${line}`, key].filter(Boolean);
 
-    return paragraph("detail", english([...place, cause].join(": "), " ", remedy));
+    return paragraph("detail", english([...place, cause].join(": "), " ", ...withCode(remedy)));
 }
 
 export function noticeMessage({ tone, text, fillings, problems = [] }: Notice): HTMLElement {

@@ -1,4 +1,4 @@
-// What to do with the ISO. It shows after the download, and its commands are those of docs/deploy.md.
+// What to do with the ISO. It shows after the download, and is a short form of docs/deploy.md.
 
 import { serverNames } from "../model/facts.js";
 import { valueOrDefault } from "../model/settings.js";
@@ -46,9 +46,9 @@ function platforms(iso: string, port: number): Map<string, HTMLElement> {
             "  --disk size=4,bus=virtio,boot.order=2 \\",
             `  --disk ${iso},device=cdrom,boot.order=1`)],
         ["QEMU", command(
-            "qemu-img create -f raw disk.raw 1G",
+            "[ -e try.raw ] || qemu-img create -f raw try.raw 1G",
             `qemu-system-x86_64 -m 256 -nographic -cdrom ${iso} -boot d \\`,
-            "  -drive file=disk.raw,format=raw,if=virtio -device virtio-rng \\",
+            "  -drive file=try.raw,format=raw,if=virtio -device virtio-rng \\",
             `  -nic user,model=virtio,hostfwd=tcp:127.0.0.1:${port}-:${port}`)],
     ]);
 }

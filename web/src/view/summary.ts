@@ -10,7 +10,7 @@ import { folderButton } from "./certificates.js";
 import { type Attributes, button, type Child, div, element, paragraph, span } from "./dom.js";
 import { icon } from "./icons.js";
 import { region, shownIf, watch } from "./live.js";
-import { english, message } from "./messages.js";
+import { english, message, toneOf } from "./messages.js";
 import { releaseStatus } from "./release-status.js";
 import { save } from "./transfer.js";
 import { tryImage } from "./try-it.js";
@@ -68,7 +68,7 @@ function obstacles(reveal: Reveal): HTMLElement {
     return region(element("div", { id: "obstacles", class: "messages" }), read, ({ step, all, isNamed }) => [
         step && lead("info", step, say("summary.needsCertificates")),
         !isNamed && lead("error", undefined, say("name.title")),
-        ...all.slice(0, PROBLEMS_SHOWN).map((problem) => lead(problem.warning ? "warning" : "error", problem,
+        ...all.slice(0, PROBLEMS_SHOWN).map((problem) => lead(toneOf(problem), problem,
             problem.key && element("code", {}, problem.key), " ",
             english(problem.cause, " ", !problem.field && problem.remedy))),
         all.length > PROBLEMS_SHOWN && paragraph("hint", say("summary.more", { count: all.length - PROBLEMS_SHOWN })),

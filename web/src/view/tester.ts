@@ -43,9 +43,9 @@ export function tester(): HTMLElement {
         div("tester-question", labelled(say("tester.client"), client), labelled(say("tester.action"), action),
             labelled(say("tester.topic"), topic)),
         hint("tester.clientHint"),
+        region(element("div", { id: "tester-answer", class: "messages", role: "status" }), () => result, showAnswer),
         div("pair", labelled(say("tester.clientId"), clientId),
-            element("label", { class: "switch-label" }, plain, say("tester.plain"))),
-        region(element("div", { id: "tester-answer", class: "messages", role: "status" }), () => result, showAnswer));
+            element("label", { class: "switch-label" }, plain, say("tester.plain"))));
 
     node.addEventListener("input", ask);
     return watch(node, () => {

@@ -36,13 +36,13 @@ async function filesIn(folder: FileSystemDirectoryEntry): Promise<File[]> {
     return files.sort((one, other) => one.name.localeCompare(other.name, "en"));
 }
 
-/** A folder that cannot be listed stands for itself, and is then refused as a file that cannot be read. */
+/** A folder that gives no files stands for itself, and is then refused as a file that cannot be read. */
 async function filesOf(item: DataTransferItem): Promise<File[]> {
     const entry = item.webkitGetAsEntry();
     const file = item.getAsFile();
-    const itself = file ? [file] : [];
+    const inside = entry?.isDirectory ? await filesIn(entry as FileSystemDirectoryEntry).catch(() => []) : [];
 
-    return entry?.isDirectory ? filesIn(entry as FileSystemDirectoryEntry).catch(() => itself) : itself;
+    return inside.length > 0 || !file ? inside : [file];
 }
 
 /** The whole page takes a drop: a browser would open a file that missed the zone, and lose all that was typed. */
