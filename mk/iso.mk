@@ -52,4 +52,5 @@ ISO_TEST_NEEDS := build/template.iso build/packages/iso-test $(ARCHES:%=build/te
 test-system: $(ISO_TEST_NEEDS)
 
 test-iso: $(ISO_TEST_NEEDS) build/packages/test ## install, update and fall back in all three firmware modes
-	$(PYTHON) -m pytest tests/system/test_iso.py -m 'matrix or not matrix' -n $(shell nproc) $(PYTEST_ARGS)
+	$(PYTHON) -m pytest tests/system/test_iso.py tests/system/test_preview.py \
+	    -m 'matrix or not matrix' -n $(shell nproc) $(PYTEST_ARGS)
