@@ -24,7 +24,7 @@ $(WEB_FONTS): $(NODE_MODULES)
 
 # WEB_TESTS='simple drop' picks files of tests/web.
 test-web: web build/keelmq build/packages/test build/packages/web-test ## test the page in Chromium, and its ISO in QEMU
-	node tests/web/run.mjs $(WEB_TESTS)
+	node --test-reporter=spec tests/web/run.mjs $(WEB_TESTS)
 
 test: test-web
 

@@ -15,7 +15,7 @@ import { chromium } from "playwright-core";
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BUILD = join(ROOT, "build");
 export const SITE = join(BUILD, "web");
-export const DEADLINE_MS = 120_000;
+export const DEADLINE_MS = Number(process.env.KEELMQ_WEB_DEADLINE_MS ?? 120_000);
 
 const SUB_PATH = "/tools/keelmq/";
 const TYPES = {

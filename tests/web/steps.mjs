@@ -80,8 +80,8 @@ export async function makeCertificates(page, hosts = "") {
 }
 
 /** Downloads the folder that the page made, and returns its path once it is unpacked. */
-export async function saveFolder(t, page) {
-    const { name, path } = await download(page, "#save-folder");
+export async function saveFolder(t, page, action = "#save-folder") {
+    const { name, path } = await download(page, action);
     const parent = scratch(t);
 
     execFileSync("unzip", ["-q", path, "-d", parent]);

@@ -1,0 +1,108 @@
+// Accessibility, narrow screens and languages.
+
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+
+import axe from "axe-core";
+
+import { openPage, SITE } from "./site.mjs";
+import { download, drop, initFolder, input, makeCertificates, openSections, openssl, see } from "./steps.mjs";
+
+const PHONE = { width: 320, height: 640 };
+const DESK = { width: 1280, height: 900 };
+
+function strings(code) {
+    return JSON.parse(readFileSync(join(SITE, `lang/${code}.json`), "utf8"));
+}
+
+/** The elements that stick out of the window, or whose text sticks out of them. */
+function overflowing(page) {
+    return page.locator("body *:visible:not(svg *, input, textarea, .section-keys)").evaluateAll((all) => all
+        .filter((node) => node.getBoundingClientRect().right > innerWidth
+            || (node.matches("button, label, p, h1, h2") && node.scrollWidth > node.clientWidth + 1))
+        .map((node) => node.outerHTML.slice(0, 100)));
+}
+
+/** Light at a desk, and dark on a phone. */
+async function audit(page, name) {
+    for (const [colorScheme, size] of [["dark", PHONE], ["light", DESK]]) {
+        await page.emulateMedia({ colorScheme });
+        await page.setViewportSize(size);
+        const { violations } = await page.evaluate(() => globalThis.axe.run({ resultTypes: ["violations"] }));
+        const found = violations.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
+
+        assert.deepEqual([...found, ...await overflowing(page)].map((fault) => `${name}: ${fault}`), []);
+    }
+}
+
+test("axe-core finds no violation in any view, and each fits a phone", async (t) => {
+    const page = await openPage(t);
+    const file = initFolder(t);
+
+    await page.evaluate(axe.source);
+    await page.check("#mode-static");
+    await input(page, "network.address").fill("nowhere");
+    await page.waitForSelector("[aria-invalid=true]");
+    await audit(page, "the start, with an error");
+
+    await page.check("#mode-dhcp");
+    await makeCertificates(page);
+    await download(page, "#download");
+    await page.check("#platform-Proxmox");
+    await drop(page, file("device-1.pem"), { name: "notes.txt", text: "?" });
+    await see(page, "#files .unused", "device-1.pem");
+    await audit(page, "after the download");
+
+    openssl("pkey", "-in", file("server.key"), "-aes128", "-passout", "pass:x", "-out", file("locked.key"));
+    await drop(page, file("locked.key"));
+    await page.waitForSelector("#passphrase");
+    await audit(page, "the passphrase");
+    await page.keyboard.press("Escape");
+
+    await page.click("#try");
+    await page.waitForSelector("#emulator-screen [tabindex]");
+    await audit(page, "the emulator");
+    await page.keyboard.press("Escape");
+
+    await openSections(page, "tls", "user", "acl");
+    await page.click("#add-user");
+    await page.fill("#tester-client", "device-1");
+    await page.fill("#tester-topic", "a");
+    await see(page, "#tester-answer", /./);
+    await audit(page, "the advanced view");
+});
+
+test("each language is offered, marked, fits a phone, and keeps what was typed", async (t) => {
+    const page = await openPage(t, { locale: "de-AT", viewport: PHONE });
+    const offered = await page.locator("#language option").evaluateAll((all) => all.map(({ value }) => value));
+
+    assert.deepEqual(page.requests.filter((path) => path.startsWith("lang/")), ["lang/de.json"]);
+    assert.equal(offered.length, 15);
+    assert.deepEqual(offered.map((code) => `${code}.json`).sort(), readdirSync(join(SITE, "lang")));
+
+    await page.fill("#hosts", "mqtt.example.com");
+    for (const code of offered) {
+        const text = strings(code);
+
+        await page.selectOption("#language", code);
+        await see(page, `html[lang=${code}] h1`, text["page.heading"]);
+        assert.equal(await page.textContent("#language-note"), code === "en" ? "" : text["page.translated"]);
+        assert.equal(await page.inputValue("#hosts"), "mqtt.example.com");
+        assert.deepEqual(await overflowing(page), [], code);
+    }
+    await page.evaluate(() => location.assign("#hr"));
+    await see(page, "h1", strings("hr")["page.heading"]);
+    assert.equal(await page.inputValue("#hosts"), "mqtt.example.com");
+    await page.reload();
+    await page.waitForSelector("html[lang=hr]");
+});
+
+test("a language that does not load leaves the page in one that did", async (t) => {
+    const page = await openPage(t, { locale: "ja", alter: (path, bytes) => path === "lang/ja.json" ? null : bytes });
+
+    await page.selectOption("html[lang=en] #language", "ja");
+    await see(page, "#language-note", "That language did not load");
+    assert.equal(await page.inputValue("#language"), "en");
+});
