@@ -3,13 +3,14 @@
 # Whatever else belongs on the site is a prerequisite of `web`, added by the file that makes it.
 
 PACKAGES_web-test := chromium unzip
+PACKAGES_web-screenshots := pngquant fonts-wqy-microhei
 
 NODE_MODULES := node_modules/.package-lock.json
 WEB_SOURCES := $(wildcard web/src/*.ts web/src/*/*.ts)
 WEB_COPIES := $(addprefix build/,$(wildcard web/*.html web/*.svg web/css/*.css web/lang/*.json))
 WEB_FONTS := $(patsubst %,build/web/fonts/%-wght-normal.woff2,inter-latin inter-latin-ext inter-cyrillic jetbrains-mono-latin)
 
-.PHONY: web test-web lint-web
+.PHONY: web test-web web-screenshots lint-web
 
 web: build/web/js/main.js $(WEB_COPIES) $(WEB_FONTS) ## build the page that makes an ISO, into build/web
 
@@ -27,6 +28,10 @@ test-web: web build/keelmq build/packages/test build/packages/web-test ## test t
 	node --test-reporter=spec tests/web/run.mjs $(WEB_TESTS)
 
 test: test-web
+
+web-screenshots: web build/keelmq build/packages/web-test build/packages/web-screenshots ## draw each view, and the README's picture
+	node tests/web/screenshots.mjs build/screenshots
+	pngquant --force --strip --nofs --speed 1 --output docs/page.png 128 build/screenshots/readme.png
 
 lint: lint-web
 

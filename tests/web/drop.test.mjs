@@ -158,7 +158,8 @@ test("the files that an imported configuration names may come one by one", async
 
     copyFileSync(other("ca.pem"), file("second-ca.pem"));
     copyFileSync(initFolder(t)("ca.pem"), file("remote.pem"));
-    writeFileSync(file("keelmq.toml"), BARE.replace('"ca.pem"', '["./ca.pem", "second-ca.pem"]') + bridge("remote.pem"));
+    writeFileSync(file("keelmq.toml"),
+        BARE.replace('"ca.pem"', '["./ca.pem", "second-ca.pem"]') + bridge("remote.pem"));
     for (const name of ["keelmq.toml", "ca.pem", "remote.pem", "server.key", "server.pem"]) {
         await drop(page, file(name));
     }

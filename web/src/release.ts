@@ -158,6 +158,8 @@ export async function fetchTemplate(core: Core, onProgress: Progress): Promise<O
     try {
         return { template: await downloadAndCheck(core, onProgress) };
     } catch (error) {
-        return { failure: (error instanceof Refusal ? error : new Refusal("unchecked", "file", String(error))).failure };
+        const { failure } = error instanceof Refusal ? error : new Refusal("unchecked", "file", String(error));
+
+        return { failure };
     }
 }

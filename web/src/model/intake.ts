@@ -129,7 +129,8 @@ export function takeFiles(brought: File[], ask: AskPassphrase): Promise<void> {
 /** The file serves for a path of its name that the field is waiting for, or else is added to the field. */
 function attach(paths: Paths, name: string, file: UserFile): void {
     const named = paths.read();
-    const path = named.find((one) => lastPartOf(one) === name && !isHere(one)) ?? freeName(state.work.files, name, file);
+    const awaited = named.find((one) => lastPartOf(one) === name && !isHere(one));
+    const path = awaited ?? freeName(state.work.files, name, file);
 
     state.work.files.set(path, file);
     paths.write(paths.isList ? [...new Set([...named, path])] : [path]);
