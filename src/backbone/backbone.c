@@ -177,7 +177,7 @@ static uint64_t incoming_lag_us(const struct backbone *backbone)
     struct line_note note = {.position = inbox->accepted};
     struct bytes record;
 
-    if ((!inbox_peek(inbox, &note, &record) && inbox->pending == 0) || note.position.time_ns == 0)
+    if ((!inbox_peek(inbox, &note, &record) && inbox_unread(backbone, LINE_LOG) == 0) || note.position.time_ns == 0)
         return 0;
     return (uint64_t)MAX(now_us - (int64_t)(note.position.time_ns / NS_PER_US), 0);
 }
@@ -195,8 +195,8 @@ struct backbone_status backbone_status(const struct backbone *backbone)
 
     if (queue.count > 0)
         status.lag_us = MAX(status.lag_us, instant_us_between(backbone->sender.caught_up.time, backbone->env->now));
-    for (size_t stream = 0; stream < LINE_STREAMS; stream++)
-        status.unread += backbone->inboxes[stream].count + backbone->inboxes[stream].pending;
+    for (enum line_stream stream = 0; stream < LINE_STREAMS; stream++)
+        status.unread += inbox_unread(backbone, stream);
     if (!status.is_connected)
         return status;
     for (size_t peer = 0; peer < NODES_MAX; peer++) {

@@ -2,6 +2,7 @@
 #include "backbone/state.h"
 
 #define REPORT_EVERY_BYTES (LINE_WINDOW_BYTES / 4)
+#define QUIET_S            5
 
 static void renew(struct inbox *inbox)
 {
@@ -39,6 +40,8 @@ void inbox_add(struct backbone *backbone, const struct line_note *note, struct b
     inbox->accepted = note->position;
     inbox->starts_at_end = false;
     inbox->pending = note->type == LINE_RECORD ? note->amount : 0;
+    if (note->type != LINE_RECORD)
+        inbox->opened_end = note->amount;
 }
 
 bool inbox_peek(const struct inbox *inbox, struct line_note *note, struct bytes *record)
@@ -64,7 +67,23 @@ void inbox_pop(struct backbone *backbone, enum line_stream stream)
     if (note.generation == inbox->generation && note.type == LINE_RECORD)
         inbox->taken_bytes += sizeof note + record.size;
     inbox->count--;
+    inbox->popped = backbone->env->now;
     buffer_consume(&inbox->entries, backbone->env->heap, sizeof record.size + sizeof note + record.size);
+}
+
+/* A server can go on counting a record that left the stream unread, for as long as the consumer lasts. So its count is
+ * void once nothing comes. Beats keep the state from falling quiet, but this node's own show where that ends. */
+uint64_t inbox_unread(const struct backbone *backbone, enum line_stream stream)
+{
+    const struct inbox *inbox = &backbone->inboxes[stream];
+    uint64_t known_end = MAX(inbox->opened_end, backbone->beat.stored_sequence);
+
+    if (stream == LINE_STATE)
+        return inbox->count + MIN(inbox->pending, known_end - MIN(known_end, inbox->accepted.sequence));
+    if (inbox->count == 0 && backbone->relay.is_linked &&
+        instant_reached(instant_plus_s(inbox->popped, QUIET_S), backbone->env->now))
+        return 0;
+    return inbox->count + inbox->pending;
 }
 
 /* After a failure for memory, it first works off what it has. */

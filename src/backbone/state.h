@@ -60,7 +60,9 @@ struct inbox {
     uint64_t taken_bytes;
     uint64_t reported_bytes;
     uint64_t count;
-    uint64_t pending; /* in the stream, behind the last one */
+    uint64_t pending;    /* in the stream, behind the last one, by the server's estimate */
+    uint64_t opened_end; /* the stream's last sequence, when the reading began */
+    struct instant popped;
 };
 
 struct watermark {
@@ -248,6 +250,7 @@ MUST_USE bool inbox_peek(const struct inbox *inbox, struct line_note *note, stru
 void inbox_pop(struct backbone *backbone, enum line_stream stream);
 void inbox_flush(struct backbone *backbone, enum line_stream stream);
 bool inbox_owes_note(const struct inbox *inbox);
+uint64_t inbox_unread(const struct backbone *backbone, enum line_stream stream);
 
 /* sender.c */
 void sender_run(struct backbone *backbone);

@@ -320,7 +320,7 @@ static void serve_lane(struct line *line, enum line_stream id)
         if (!stream->records[i].bytes.data || lane->sent_bytes - lane->taken_bytes >= LINE_WINDOW_BYTES)
             continue;
         note.position = lane->position = stream->records[i].note.position;
-        note.amount = cluster.miscounts ? 0 : stream->count - 1 - i;
+        note.amount = cluster.miscounts ? 0 : stream->count - 1 - i + cluster.overcount;
         lane->sent_bytes += sizeof note + stream->records[i].bytes.size;
         tell(line, note, stream->records[i].bytes);
     }

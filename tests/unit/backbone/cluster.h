@@ -31,6 +31,7 @@ struct cluster {
     size_t max_batch_size; /* as they find out */
     bool stores_twice;     /* each batch, as beyond the stream's duplicate window */
     bool miscounts;        /* says that no record follows any */
+    uint64_t overcount;    /* or so many more than do */
 };
 
 extern struct cluster cluster;

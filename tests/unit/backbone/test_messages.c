@@ -365,6 +365,20 @@ TEST(a_subscriber_that_is_behind_holds_the_log_back_and_loses_nothing)
     cluster_stop();
 }
 
+TEST(records_that_a_server_counts_and_never_sends_are_no_lag)
+{
+    cluster_start_all();
+    cluster.overcount = 3;
+    on(1);
+    publish(stage_connect(5, "writer", false), 0, "s/a", "1");
+    cluster_advance_ms(2000);
+    assert_int_equal(cluster_status(0).unread, 3);
+    cluster_advance_ms(4000);
+    assert_int_equal(cluster_status(0).unread, 0);
+    assert_int_equal(cluster_status(0).lag_us, 0);
+    cluster_stop();
+}
+
 TEST(what_a_node_cannot_use_is_counted_and_passed_over)
 {
     static const struct bytes narrow = {(const uint8_t *)"s/b", 3};
