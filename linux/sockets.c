@@ -498,6 +498,7 @@ int sockets_probe(const struct endpoint *local)
 
     if (fd < 0)
         return errno;
+    shutdown(fd, SHUT_RDWR); /* The store's worker may be starting, and hold a copy that would go on listening. */
     close(fd);
     return 0;
 }
