@@ -104,6 +104,26 @@ groups:
         annotations:
           summary: "Bridge {{ $labels.bridge }} of {{ $labels.instance }} has dropped messages. The log says why."
 
+      - alert: KeelMQBackboneDown
+        expr: keelmq_backbone_connected == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is cut off from the other nodes. Its log says why."
+
+      - alert: KeelMQBackboneBehind
+        expr: keelmq_backbone_lag_seconds > 60 and keelmq_backbone_connected == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $value | humanizeDuration }} behind its backbone."
+
+      - alert: KeelMQBackboneMissed
+        expr: increase(keelmq_backbone_missed_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Messages left the backbone's log before {{ $labels.instance }} had read them."
+
       - alert: KeelMQRefusingClients
         expr: rate(keelmq_connections_ended_total{cause=~"bad_certificate|bad_login|not_admitted"}[5m]) > 1
         for: 15m

@@ -31,6 +31,9 @@ WELL = {
     'keelmq_bridge_lag_seconds{bridge="hq"}': "600x780",
     'keelmq_bridge_dropped_total{bridge="hq"}': "2x780",
     'keelmq_bridge_queue_dropped_total{bridge="hq"}': "2x780",
+    "keelmq_backbone_connected": "1x780",
+    "keelmq_backbone_lag_seconds": "59x780",
+    "keelmq_backbone_missed_total": "2x780",
     'keelmq_connections_ended_total{cause="bad_login"}': "0+30x780",
     "keelmq_uptime_seconds": "0+60x780",
 }
@@ -50,6 +53,9 @@ TROUBLES = {
     "KeelMQBridgeDown": ('keelmq_bridge_connected{bridge="hq"}', "1x770 0x9"),
     "KeelMQBridgeBehind": ('keelmq_bridge_lag_seconds{bridge="hq"}', "0x760 0+60x19"),
     "KeelMQBridgeLosingMessages": ('keelmq_bridge_queue_dropped_total{bridge="hq"}', "2x775 3x4"),
+    "KeelMQBackboneDown": ("keelmq_backbone_connected", "1x770 0x9"),
+    "KeelMQBackboneBehind": ("keelmq_backbone_lag_seconds", "61x780"),
+    "KeelMQBackboneMissed": ("keelmq_backbone_missed_total", "0x770 1x9"),
     "KeelMQRefusingClients": ('keelmq_connections_ended_total{cause="bad_login"}', "0+90x780"),
     "KeelMQRestarted": ("keelmq_uptime_seconds", "0+60x770 0+60x9"),
 }

@@ -64,12 +64,24 @@ def full_scrape(broker):
     return eventually(scrape)
 
 
-def test_exposition_passes_promtool_and_has_all_that_is_named(broker):
-    text = full_scrape(broker)
-    lint = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
-    assert (lint.returncode, lint.stdout + lint.stderr) == (0, "")
+@pytest.fixture(scope="module")
+def scrape_with_links(tmp_path_factory):
+    """Of a broker with a bridge and a backbone, whose figures others lack. Their peer never answers."""
+    with socket.create_server(("127.0.0.1", 0)) as peer:
+        port, address = free_port(), f"127.0.0.1:{peer.getsockname()[1]}"
+        peers = (f'[backbone]\nservers = "{address}"\ntls = false\nfilters = "a"\n'
+                 f'[[bridge]]\nname = "hq"\naddress = "{address}"\ntls = false\nclient_id = "site"\nout = "a"\n')
+        with Broker.start(SERVE, Folder(tmp_path_factory.mktemp("links") / "broker", metrics_on(port) + peers)):
+            return get(port, "/metrics")[1]
 
-    served = set(METRIC_NAME.findall(text))
+
+def test_exposition_passes_promtool_and_has_all_that_is_named(broker, scrape_with_links):
+    served = set()
+    for text in (full_scrape(broker), scrape_with_links):
+        lint = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+        assert (lint.returncode, lint.stdout + lint.stderr) == (0, "")
+        served.update(METRIC_NAME.findall(text))
+
     for shipped in (ALERTS, DASHBOARD):
         named = set(METRIC_NAME.findall(shipped.read_text()))
         assert named and named <= served
