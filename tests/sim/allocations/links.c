@@ -1,4 +1,4 @@
-/* What a node dials: DHCP, DNS, time servers, collectors, and a bridge, whose remote is the node itself. */
+/* What a node dials: DHCP, DNS, time servers, collectors, and bridges, whose remote is the node itself. */
 #include "config/bridges.h"
 #include "tests/sim/allocations/neighbours.h"
 #include "tests/sim/allocations/sweep.h"
@@ -9,17 +9,20 @@
 
 static struct visitor *writer;
 static struct visitor *reader;
+static struct visitor *admin;
 
-/* "here/up" leaves as "kept/up", and "kept/down" comes in as "here/down". */
-static void add_bridge(struct world *world)
+/* "here/up" leaves as "kept/up", and "kept/down" comes in as "here/down". The second bridge speaks MQTT 3.1.1, and
+ * its prefix adds a level. */
+static void add_bridges(struct world *world)
 {
     static const struct bytes host = {(const uint8_t *)WORLD_SERVER_NAME ":8883", sizeof WORLD_SERVER_NAME + 4};
     static const struct bytes out = {(const uint8_t *)"up", 2};
     static const struct bytes in = {(const uint8_t *)"down", 4};
-    static struct config_bridge bridge;
+    static const struct bytes old_out = {(const uint8_t *)"old/#", 5};
+    static struct config_bridge bridges[2];
     const struct test_certificate *certificate = TEST_ISSUE(world->pki, .issuer = world->ca, .name = "site");
 
-    bridge = (struct config_bridge){
+    bridges[0] = bridges[1] = (struct config_bridge){
         .name = BYTES_OF("mirror"),
         .address = {&host, 1},
         .tls = true,
@@ -33,11 +36,18 @@ static void add_bridge(struct world *world)
         .local_prefix = BYTES_OF("here/"),
         .remote_prefix = BYTES_OF("kept/"),
     };
-    world->config.bridge = (struct config_bridge_list){&bridge, 1};
+    bridges[1].name = BYTES_OF("old");
+    bridges[1].protocol = BRIDGE_MQTT_3_1_1;
+    bridges[1].out = (struct bytes_list){&old_out, 1};
+    bridges[1].in.count = 0;
+    bridges[1].local_prefix = NO_BYTES;
+    bridges[1].max_attempts = 2;
+    world->config.bridge = (struct config_bridge_list){bridges, ARRAY_SIZE(bridges)};
 }
 
 static void prepare(struct world *world)
 {
+    static const struct bytes operator_name = {(const uint8_t *)"operator", 8};
     static struct address server;
     struct config *config = &world->config;
 
@@ -46,7 +56,10 @@ static void prepare(struct world *world)
     server = config->syslog.address = config->statsd.address = NEIGHBOUR_SERVER;
     config->network.mode = NETWORK_DHCP;
     config->time.servers = (struct address_list){&server, 1};
-    add_bridge(world);
+    config->roles.operators = (struct bytes_list){&operator_name, 1};
+    config->limits.topic_levels = 8;
+    add_bridges(world);
+    admin = visitor_create(config->tls.port, "operator");
     writer = visitor_create(config->plain.port, NULL);
     reader = visitor_create(config->plain.port, NULL);
 }
@@ -83,8 +96,27 @@ static bool cross_inwards(void)
            visitor_hears(reader, "here/down");
 }
 
+/* The remote hangs up on the first, which is too deep there. It gets a trial, and is then dropped. */
+static bool pass_a_suspect(void)
+{
+    visitor_forget(reader);
+    return visitor_connects(reader, "reader") && ASK(reader, "82[0001 [] `kept/old` 01]") &&
+           visitor_connects(writer, "writer") && ASK(writer, "32[`old/2/3/4/5/6/7/8` 0001 [] 'deep']") &&
+           ASK(writer, "32[`old` 0002 []]") && visitor_hears(reader, "kept/old");
+}
+
+static bool delete_a_queue(void)
+{
+    visitor_forget(admin);
+    if (!visitor_connects(admin, "operator"))
+        return false;
+    SAY(admin, "30[`$SYS/admin/request` [] '1 sessions delete bridge:old' 0a]");
+    return visitor_hears(admin, "Deleted 1 session");
+}
+
 TEST(links)
 {
     sweep_node(&(struct scenario){.prepare = prepare,
-                                  .steps = STEPS(STEP(use_the_servers), STEP(cross_outwards), STEP(cross_inwards))});
+                                  .steps = STEPS(STEP(use_the_servers), STEP(cross_outwards), STEP(cross_inwards),
+                                                 STEP(pass_a_suspect), STEP(delete_a_queue))});
 }
