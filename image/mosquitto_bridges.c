@@ -73,6 +73,8 @@ static const char *parse_topic(struct bytes rest, struct topic_line *out)
         out->goes_out = out->comes_in = true;
     if (out->local_prefix.size > 0 && out->local_prefix.data[0] == '#') /* a comment */
         out->local_prefix = out->remote_prefix = NO_BYTES;
+    if (bytes_start_with(out->remote_prefix, BYTES_OF("#")))
+        out->remote_prefix = NO_BYTES;
     local = out->local_prefix.size > 0 ? out->local_prefix : out->filter;
 
     if ((!out->goes_out && !out->comes_in) || (qos.size > 0 && !text_parse_number(qos, 10, 2, &out->qos)))
@@ -81,6 +83,8 @@ static const char *parse_topic(struct bytes rest, struct topic_line *out)
         return "KeelMQ's prefixes are whole levels before a filter";
     if (bytes_start_with(local, BYTES_OF("$SYS")))
         return "no bridge reaches KeelMQ's $SYS";
+    if (bytes_start_with(out->filter, BYTES_OF("$share/")) || bytes_start_with(out->remote_prefix, BYTES_OF("$share/")))
+        return "KeelMQ's bridges have no shared subscriptions";
     return bytes_contain(out->filter, '{') ? "KeelMQ's filters cannot hold a {" : NULL;
 }
 

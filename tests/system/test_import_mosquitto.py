@@ -205,21 +205,22 @@ connection old
 address 192.0.2.1
 clientid old
 try_private false
-topic #
+topic # out 0 here/ # a comment
+topic $share/group/a in 0 here/
 connection unsafe
 address 192.0.2.2
 bridge_capath /etc/ssl/certs
 topic #
 """})
     result = run_import(site, "--allow-from", "192.168.1.0/24")
-    assert set(noted(result)) == {f"mosquitto.conf:{line}" for line in (1, 13, 15, 16, 22)}
+    assert set(noted(result)) == {f"mosquitto.conf:{line}" for line in (1, 13, 15, 16, 22, 23)}
     assert imported(site)["bridge"] == [
         {"name": "to-hq", "address": ["hq.example:8883", "[2001:db8::1]:8883", "spare.example:1883"],
          "ca": str(own / "ca.pem"), "cert": str(own / "service.pem"), "key": str(own / "service.key"),
          "allow_tls12": True, "user_name": "seven", "password": "open sesame", "client_id": "site-7", "protocol": "5",
          "keep_alive_s": 30, "out": ["data/#", "state/+"], "in": ["state/+"], "qos": 1, "remote_prefix": "sites/7/"},
         {"name": "old", "address": ["192.0.2.1:1883"], "tls": False, "client_id": "old", "protocol": "3.1.1",
-         "bridge_flag": False, "out": ["#"], "in": [], "qos": 0}]
+         "bridge_flag": False, "out": ["#"], "in": [], "qos": 0, "local_prefix": "here/"}]
     assert "sesame" not in keelmq("config", "show", site / "imported").stdout
 
 
