@@ -210,7 +210,7 @@ def test_a_message_that_is_too_large_does_not_block_the_rest(central, protocol, 
 
 
 @on_serve
-def test_nor_does_one_that_comes_in(central):
+def test_nor_does_one_that_comes_in(central, folder):
     central.start_mosquitto()
     there = central.connect()
     there.publish("t", b"ready", retain=True)
@@ -222,6 +222,11 @@ def test_nor_does_one_that_comes_in(central):
     streams.publish_numbered(there, "t", 2000, qos=1)
     streams.expect_numbered(here, 2000)
     await_figures(broker, dropped_total=2, received_total=2001, failures_total=0)
+
+    folder.configure("[limits]\nmax_packet_bytes = 400000")
+    Operator(broker).run("apply", attachment=folder.pack().read_bytes())
+    there.publish("t", bytes(300_000))
+    assert here.message().payload == bytes(300_000)
     broker.stop()
 
 
@@ -236,7 +241,7 @@ def test_a_full_queue_follows_its_policy(central, policy, reason):
     broker.stop()
 
 
-def test_a_deleted_queue_begins_again_at_once(central, tmp_path):
+def begin_again_at_once(central, tmp_path):
     broker = central.start_broker(bridge('out = "data/#"'), Disk.create(tmp_path / "disk"))
     publisher = broker.connect(listener="plain")
     publish_range(publisher, range(100, 103))
@@ -244,6 +249,17 @@ def test_a_deleted_queue_begins_again_at_once(central, tmp_path):
     publish_range(publisher, range(2))
     await_figures(broker, queued_messages=2, connected=0)
     broker.stop()
+
+
+@on_serve
+def test_a_deleted_queue_begins_again_at_once(central, tmp_path):
+    begin_again_at_once(central, tmp_path)
+
+
+@pytest.mark.matrix
+@pytest.mark.targets(*SMP_GUESTS)
+def test_it_does_so_in_a_guest(central, tmp_path):
+    begin_again_at_once(central, tmp_path)
 
 
 @on_serve
