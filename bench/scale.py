@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import signal
+import ssl
 import statistics
 import subprocess
 import sys
@@ -17,10 +18,14 @@ from pathlib import Path
 from examples.cluster import KEELMQ, Cluster, Program
 
 from .results import figure, rate, table_line
+from .storage import Client, packet, text
 
 PAIRS = 16
-WINDOW = 256  # of each publisher, so that all fit what the backbone holds at QoS 0
+# Of each publisher, by QoS. At 0 the backbone holds 1 MiB: the windows, and a batch that waits for its answer.
+WINDOWS = (128, 512)
 MOST_MESSAGES = 50_000  # of each publisher, so that a round fits the backbone's queue
+RETAINED_EACH_SECOND = 10_000  # of a round
+PAYLOAD_SIZE = 64
 LIMIT_S = 300
 POLL_S = 0.02
 
@@ -34,10 +39,10 @@ def cpu_s(programs: list[Program]) -> float:
     return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
 
 
-def is_behind(cluster: Cluster, number: int) -> bool:
+def figure_of(cluster: Cluster, number: int, name: str) -> int:
     status = subprocess.run([KEELMQ, "admin", "status", "--json", "--dir", cluster.folder, "--host",
                              f"127.0.0.1:{cluster.mqtt_port(number)}"], check=True, capture_output=True).stdout
-    return bool(json.loads(status).get("backbone_queued_messages"))
+    return int(json.loads(status).get(name, 0))
 
 
 def deliver(cluster: Cluster, nodes: int, senders: int, qos: int, seconds: int) -> tuple[int, float]:
@@ -47,7 +52,7 @@ def deliver(cluster: Cluster, nodes: int, senders: int, qos: int, seconds: int) 
         generators = []
         for number in range(1, senders + 1):
             words = (f"bench pairs --json --clients {PAIRS} --qos {qos} --seconds {seconds} --count {MOST_MESSAGES} "
-                     f"--window {WINDOW} --port {cluster.mqtt_port(number)} "
+                     f"--window {WINDOWS[qos]} --port {cluster.mqtt_port(number)} "
                      f"--subscriber-port {cluster.mqtt_port(number % nodes + 1)}")
             generators.append(stack.enter_context(subprocess.Popen([KEELMQ, *words.split(), "--dir", cluster.folder],
                                                                    stdout=subprocess.PIPE)))
@@ -59,10 +64,25 @@ def deliver(cluster: Cluster, nodes: int, senders: int, qos: int, seconds: int) 
 
     # A lone node's subscribers do not wait for the cluster, so its time goes on until the cluster has everything.
     ended = drained = time.monotonic()
-    while nodes == 1 and is_behind(cluster, 1):
+    while nodes == 1 and figure_of(cluster, 1, "backbone_queued_messages"):
         time.sleep(POLL_S)
         drained = time.monotonic()
     return sum(each["delivered"] for each in reports), max(each["seconds"] for each in reports) + drained - ended
+
+
+def retain(cluster: Cluster, nodes: int, count: int) -> tuple[int, float]:
+    """Gives the first node `count` new retained topics. Returns that, and how long it took until all nodes had them."""
+    tls = ssl.create_default_context(cafile=cluster.folder / "ca.pem")
+    tls.load_cert_chain(cluster.folder / "service.pem", cluster.folder / "service.key")
+    first = figure_of(cluster, 1, "retained_messages")
+    packets = b"".join(packet(0x31, text(f"devices/{first + i}/status") + bytes(PAYLOAD_SIZE)) for i in range(count))
+    with Client(cluster.mqtt_port(1), tls=tls).link as link:
+        started = time.monotonic()
+        link.sendall(packets)
+        for number in range(1, nodes + 1):
+            while figure_of(cluster, number, "retained_messages") < first + count:
+                time.sleep(POLL_S)
+        return count, time.monotonic() - started
 
 
 def measure(load: Callable[[], tuple[int, float]], groups: list[list[Program]], rounds: int) -> list[str]:
@@ -97,6 +117,22 @@ def print_shares(cluster: Cluster, nodes: list[Program], options: argparse.Names
         print(table_line(str(qos), *measure(load, [[node] for node in nodes], options.rounds)), flush=True)
 
 
+def print_retained(cluster: Cluster, servers: list[Program], nodes: list[Program], options: argparse.Namespace) -> None:
+    print()
+    print_head("Retained messages", "Rate", "Brokers' CPU for each", "NATS's CPU for each")
+    load = partial(retain, cluster, len(nodes), RETAINED_EACH_SECOND * options.seconds)
+    print(table_line("From one node to two others", *measure(load, [nodes, servers], options.rounds)), flush=True)
+
+    count, servers_before_s, started = figure_of(cluster, 1, "retained_messages"), cpu_s(servers), time.monotonic()
+    late = cluster.start_node(len(nodes) + 1)
+    late.await_line("backbone: joined")
+    elapsed_s = time.monotonic() - started
+    times_us = [used_s / count * 1e6 for used_s in (cpu_s([late]), cpu_s(servers) - servers_before_s)]
+    if figure_of(cluster, len(nodes) + 1, "retained_messages") != count:
+        raise OSError("the new node lacks retained messages")
+    print(table_line(f"{count:,} to a new node", rate(count / elapsed_s), *(f"{figure(us)} µs" for us in times_us)))
+
+
 def run(folder: Path, options: argparse.Namespace) -> None:
     print_head("Nodes", "QoS", "Messages, in all", "Brokers' CPU for each", "NATS's CPU for each")
     with Cluster(folder / "alone", options.port) as cluster:
@@ -110,6 +146,7 @@ def run(folder: Path, options: argparse.Namespace) -> None:
             nodes[-1].await_line("backbone: joined")
             print_rows(cluster, servers, nodes, options)
         print_shares(cluster, nodes, options)
+        print_retained(cluster, servers, nodes, options)
 
 
 def give_up(*_: object) -> None:

@@ -12,6 +12,7 @@ import shutil
 import signal
 import socket
 import sqlite3
+import ssl
 import statistics
 import subprocess
 import tempfile
@@ -81,9 +82,11 @@ def text(value: str) -> bytes:
 class Client:
     """MQTT 3.1.1, in which a refusal closes the connection. So every PUBACK is a promise."""
 
-    def __init__(self, port: int, session: str = "") -> None:
+    def __init__(self, port: int, session: str = "", tls: ssl.SSLContext | None = None) -> None:
         self.link = socket.create_connection(("127.0.0.1", port), TIMEOUT_S)
         self.link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if tls:
+            self.link = tls.wrap_socket(self.link, server_hostname="localhost")
         self.link.sendall(packet(0x10, text("MQTT") + bytes([4, 0 if session else 2, 0, 0]) + text(session)))
         self.expect(packet(0x20, bytes(2)))
 

@@ -55,7 +55,9 @@ def test_the_benchmark_prints_its_tables(host):
     with Process([*host.prefix, sys.executable, "-m", "bench.scale", "--rounds", "1", "--seconds", "1"],
                  cwd=ROOT) as bench:
         assert bench.wait(RECOVERY_S) == 0
-    rates, shares = ([line.split(" | ") for line in table.splitlines()[2:]] for table in bench.output.split("\n\n"))
+    rates, shares, retained = ([line.split(" | ") for line in table.splitlines()[2:]]
+                               for table in bench.output.split("\n\n"))
+    assert [row[0] for row in retained] == ["| From one node to two others", "| 10,000 to a new node"]
     assert [row[0] for row in shares] == ["| 0", "| 1"]
     assert [row[:2] for row in rates] == \
         [[f"| {nodes}", qos] for nodes in ("1, without a backbone", 1, 2, 3) for qos in ("1" if nodes == 1 else "01")]
