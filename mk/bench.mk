@@ -49,4 +49,5 @@ bench-goodput: build/keelmq $(KERNELS) build/packages/test ## measure TCP goodpu
 bench-storm: build/keelmq $(KERNELS) build/packages/test ## measure the rate of handshakes as the crowd grows
 	$(PYTHON) -m bench.storm $(STORM_ARGS)
 
-build/asan/tests/unit/bench/test_counting: $(call objects,asan,tool/bench/tally.c tool/bench/histogram.c)
+$(addsuffix /tests/unit/bench/test_counting,build/asan build/coverage): \
+    $(call objects,asan,tool/bench/tally.c tool/bench/histogram.c)
