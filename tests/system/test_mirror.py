@@ -222,20 +222,21 @@ def test_nginx_serves_the_site_as_the_manual_says_and_follows_an_update(bed):
         f"http {{ access_log off; {stores} server {{ listen 127.0.0.1:{port};\n"
         f"{sample.replace('/var/lib/keelmq-mirror', str(bed.folder))} }} }}")
 
-    def get(name):
+    def get(path):
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=DEADLINE_S)
-        connection.request("GET", f"/keelmq/{name}", headers={"Connection": "close"})
+        connection.request("GET", f"/keelmq{path}", headers={"Connection": "close"})
         response = connection.getresponse()
         return response.read(), response.headers
 
     with Process([BUILD / "nginx/usr/sbin/nginx", "-e", "stderr", "-p", bed.place, "-c", "nginx.conf"]) as nginx:
         nginx.wait_for("getrlimit")  # the last that it says as it starts
-        assert get("")[0] == b"1.9.0"
+        assert get("")[1]["Location"] == "/keelmq/"
+        assert get("/")[0] == b"1.9.0"
         bed.release("1.10.0", member=tarfile.TarInfo("keelmq-web/keelmq.wasm"))
         bed.run()
-        assert (get("")[0], get("release/template.iso")[0]) == (b"1.10.0", b"template.iso 1.10.0")
-        assert get("keelmq.wasm")[1].get_content_type() == "application/wasm"
-        headers = get("js/main.js")[1]
+        assert (get("/")[0], get("/release/template.iso")[0]) == (b"1.10.0", b"template.iso 1.10.0")
+        assert get("/keelmq.wasm")[1].get_content_type() == "application/wasm"
+        headers = get("/js/main.js")[1]
 
     assert headers.get_content_type() == "text/javascript"
     promised = re.findall(r"`([A-Z][\w-]+): ([^`]+)`", (ROOT / "docs/hosting.md").read_text())
