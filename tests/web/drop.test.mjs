@@ -132,7 +132,8 @@ test("a wrong, huge or mismatched file gets a message, and nothing is lost", asy
     }
 
     await drop(page, other("server.key"));
-    await see(page, "#choose-problems .error", /key/);
+    await see(page, "#choose-problems .error", "the key does not match the certificate");
+    assert.deepEqual(await page.locator("#files .unfit code").allTextContents(), ["server.key"]);
     await see(page, "#status", "Not ready");
     await page.click("#notices >> text=Undo");
     assert.equal(await fingerprint(page), expected);
@@ -187,6 +188,7 @@ test("text from a certificate, a configuration or a file's name stays text", asy
     await see(page, ".facts", MARKUP);
     await download(page, "#download");
     await see(page, "#next", "mosquitto_pub -h HOST ");
+    await see(page, "#next", "Put in your own files");
 
     await drop(page, { name: MARKUP, text: "?" }, { name: "a.toml", text: `"${MARKUP}" = 1` });
     await see(page, "#notices .error", `${MARKUP} was not taken`);

@@ -43,4 +43,10 @@ test("leaving asks first, until a new CA is saved and the settings are in an ISO
     await download(page, "#remember-folder");
     await see(page, ".offer", "Keep that folder safe");
     assert.equal(await wouldAsk(), false);
+    assert.equal(await page.textContent("#changed"), "");
+
+    await page.check("#mode-static");
+    await input(page, "network.address").fill("192.0.2.10/24");
+    await see(page, "#changed", "changed since you downloaded keelmq.iso");
+    assert.equal(await wouldAsk(), true);
 });

@@ -10,7 +10,7 @@ import { crossButton, icon, type IconName } from "./icons.js";
 import { region } from "./live.js";
 
 interface Row {
-    kind: "used" | "needed" | "unused";
+    kind: "used" | "unfit" | "needed" | "unused";
     icon: IconName;
     title: string;
     name?: string;
@@ -54,12 +54,14 @@ function fileRow(file: SortedFile): Row {
     const keys = keysNaming(file.path);
     const titles = new Set(keys.map((key) => titleOf(key, file)));
     const details = file.items.slice(0, ITEMS_SHOWN).map(describeItem);
+    const isUnfit = file.problems.some(({ warning }) => !warning);
+    const usualIcon = USES.get(keys[0] ?? "")?.[1] ?? (file.items[0]?.kind === "key" ? "key" : "certificate");
 
     if (file.path === state.work.signingKey) titles.add(say("file.signingKey"));
     if (file.items.length > ITEMS_SHOWN) details.push(say("summary.more", { count: file.items.length - ITEMS_SHOWN }));
     return {
-        kind: titles.size > 0 ? "used" : "unused",
-        icon: USES.get(keys[0] ?? "")?.[1] ?? (file.items[0]?.kind === "key" ? "key" : "certificate"),
+        kind: isUnfit ? "unfit" : titles.size > 0 ? "used" : "unused",
+        icon: isUnfit ? "alert" : usualIcon,
         title: [...titles].join(", ") || say("file.unused"),
         name: file.path,
         detail: details.join("\n"),

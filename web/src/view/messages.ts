@@ -36,8 +36,15 @@ export function toneOf({ warning, field }: Problem): Tone {
     return field && valueAt(field) === undefined ? "info" : "error";
 }
 
+/** The tool's cause follows a colon. Here it starts a line, so it shows a capital unless it starts with a name. */
+export function causeOf({ cause }: Problem): HTMLElement {
+    return span(/^[a-z]+ /.test(cause) ? "cause capital" : "cause", cause);
+}
+
 export function problemMessage(problem: Problem): HTMLElement {
-    return message(toneOf(problem), english(problem.cause, " ", span("remedy", ...withCode(problem.remedy))));
+    const remedy = span("remedy", ...withCode(problem.remedy));
+
+    return message(toneOf(problem), english(causeOf(problem), " ", remedy));
 }
 
 /** As the tool prints it: "keelmq.toml:14: plain.port: …". */

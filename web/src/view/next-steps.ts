@@ -6,12 +6,13 @@ import { state } from "../model/state.js";
 import { say, type StringName } from "../strings.js";
 import { button, type Child, div, element, fill, paragraph, segmented } from "./dom.js";
 import { region } from "./live.js";
+import { hint } from "./messages.js";
 import { hexGroups } from "./summary.js";
 
 const COPIED_MS = 2000;
 
 function command(...lines: string[]): HTMLElement {
-    const code = element("pre", {}, lines.join("\n"));
+    const code = element("pre", { tabindex: 0 }, lines.join("\n"));
 
     /* Without HTTPS there is no clipboard to write to, so the text is selected instead. */
     async function copy(): Promise<void> {
@@ -66,8 +67,13 @@ function host(): string {
     return serverNames().find((name) => /^[\w:][\w.:-]*$/.test(name)) ?? "HOST";
 }
 
+/** Whether the user has a folder of `keelmq init`, whose files the command names. */
+function hasFirstDevice(): boolean {
+    return state.work.folder !== undefined || state.work.files.has("device-1.pem");
+}
+
 function step(title: StringName, text: StringName, ...children: Child[]): HTMLElement {
-    const head = element("div", {}, element("h3", {}, say(title)), paragraph("hint", say(text)));
+    const head = element("div", {}, element("h3", {}, say(title)), hint(text));
 
     return element("li", {}, div("stack", head, ...children));
 }
@@ -81,7 +87,7 @@ export function nextSteps(): HTMLElement {
             element("ol", {},
                 step("next.boot", "next.bootText", ...platformChooser(downloaded.name, port)),
                 step("next.compare", "next.compareText", paragraph("digest", ...hexGroups(downloaded.fingerprint))),
-                step("next.connect", "next.connectText", command(
+                step("next.connect", hasFirstDevice() ? "next.connectText" : "next.connectOwn", command(
                     `mosquitto_pub -h ${host()} -p ${port} --cafile ca.pem \\`,
                     "  --cert device-1.pem --key device-1.key \\",
                     "  -t devices/device-1/hello -m hello -q 1 -d"))))];

@@ -10,7 +10,7 @@ import { folderButton } from "./certificates.js";
 import { type Attributes, button, type Child, div, element, paragraph, span } from "./dom.js";
 import { icon } from "./icons.js";
 import { region, shownIf, watch } from "./live.js";
-import { english, message, toneOf } from "./messages.js";
+import { causeOf, english, message, toneOf } from "./messages.js";
 import { releaseStatus } from "./release-status.js";
 import { save } from "./transfer.js";
 import { tryImage } from "./try-it.js";
@@ -70,7 +70,7 @@ function obstacles(reveal: Reveal): HTMLElement {
         !isNamed && lead("error", undefined, say("name.title")),
         ...all.slice(0, PROBLEMS_SHOWN).map((problem) => lead(toneOf(problem), problem,
             problem.key && element("code", {}, problem.key), " ",
-            english(problem.cause, " ", !problem.field && problem.remedy))),
+            english(causeOf(problem), " ", !problem.field && problem.remedy))),
         all.length > PROBLEMS_SHOWN && paragraph("hint", say("summary.more", { count: all.length - PROBLEMS_SHOWN })),
     ]);
 }
@@ -106,6 +106,17 @@ function imageButton(
     return watch(node, () => node.classList.toggle("waiting", status() !== "ready"));
 }
 
+function changedNote(): HTMLElement {
+    const outdatedName = (): string | undefined => {
+        const { downloaded, checked } = state;
+
+        return checked.value && downloaded?.fingerprint !== checked.value.fingerprint ? downloaded?.name : undefined;
+    };
+
+    return region(element("div", { id: "changed", class: "messages", role: "status" }), outdatedName,
+        (name) => [name && message("warning", say("summary.changed", { name }))]);
+}
+
 function fault(): HTMLElement {
     const retry = (): Promise<void> => {
         state.fault = undefined;
@@ -125,7 +136,7 @@ export function summary(reveal: Reveal): HTMLElement {
                 region(element("p"), imageName, (name) => [`${name ?? "…"}.iso`])),
             region(element("span", { id: "status", role: "status" }), status,
                 (now) => [span(`status ${now}`, say(`summary.${now}`))])),
-        div("stack summary-body", facts(), obstacles(reveal), fault(),
+        div("stack summary-body", facts(), obstacles(reveal), changedNote(), fault(),
             div("summary-buttons",
                 imageButton({ id: "download", class: "button primary large" }, reveal, saveImage,
                     icon("download"), say("summary.download")),
