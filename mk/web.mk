@@ -2,7 +2,7 @@
 #
 # Whatever else belongs on the site is a prerequisite of `web`, added by the file that makes it.
 
-PACKAGES_web-test := chromium unzip
+PACKAGES_web-test := chromium-headless-shell unzip
 PACKAGES_web-screenshots := pngquant fonts-wqy-microhei
 
 NODE_MODULES := node_modules/.package-lock.json

@@ -65,8 +65,15 @@ test("the template downloads while the user types, and an early press waits for 
 
     function alter(path, bytes, response) {
         if (path === "release/template.iso") {
-            response.writeHead(200, { "Content-Length": bytes.length }).write(bytes.subarray(0, bytes.length >> 1));
-            finish = () => response.end(bytes.subarray(bytes.length >> 1));
+            let sent = bytes.length >> 1;
+            /* A byte now and then, or on a slow machine the page would give the download up as stalled. */
+            const trickle = setInterval(() => response.write(bytes.subarray(sent, ++sent)), 1000).unref();
+
+            response.writeHead(200, { "Content-Length": bytes.length }).write(bytes.subarray(0, sent));
+            finish = () => {
+                clearInterval(trickle);
+                response.end(bytes.subarray(sent));
+            };
         }
         return bytes;
     }

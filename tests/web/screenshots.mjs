@@ -7,7 +7,7 @@ import { closeBrowser, openPage } from "./site.mjs";
 import { download, drop, initFolder, input, makeCertificates, openSections, openssl, see } from "./steps.mjs";
 
 const FOLDER = process.argv[2];
-const DESK = { width: 1200, height: 860 };
+const DESK = { width: 1200, height: 904 };
 const PHONE = { width: 375, height: 740 };
 
 const LOOKS = {

@@ -25,8 +25,11 @@ const TYPES = {
 
 let browser;
 
+/** The headless shell, since the whole browser builds a window of its own for every test. */
 function launch() {
-    const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+    const name = process.env.CHROMIUM ?? "chromium-headless-shell";
+    const executablePath = execFileSync("which", [name], { encoding: "utf8" }).trim();
+
     return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
 
@@ -67,15 +70,15 @@ async function answer(request, response, alter) {
  * policy, or any request but a plain GET of the site's own files.
  */
 export async function openPage(t, { alter = (_, bytes) => bytes, ...options } = {}) {
-    const server = createServer((request, response) => answer(request, response, alter)).listen(0, "127.0.0.1");
-    await once(server, "listening");
-    const base = `http://127.0.0.1:${server.address().port}${SUB_PATH}`;
-
     browser ??= launch();
     const context = await (await browser).newContext({ locale: "en", reducedMotion: "reduce", ...options });
     context.setDefaultTimeout(DEADLINE_MS);
     const page = Object.assign(await context.newPage(), { requests: [] });
     const faults = [];
+
+    const server = createServer((request, response) => answer(request, response, alter)).listen(0, "127.0.0.1");
+    await once(server, "listening");
+    const base = `http://127.0.0.1:${server.address().port}${SUB_PATH}`;
 
     context.on("request", (request) => {
         const url = request.url();
