@@ -2,14 +2,12 @@ import assert from "node:assert/strict";
 import { appendFileSync } from "node:fs";
 import { test } from "node:test";
 
-import axe from "axe-core";
-
+import { audit, PHONE } from "./audit.mjs";
 import { openPage } from "./site.mjs";
 import { drop, fingerprint, initFolder, makeCertificates, see } from "./steps.mjs";
 
 const SCREEN = "#emulator-screen [role=log]";
 const VERDICT = "#emulator-verdict";
-const PHONE = { width: 360, height: 740 };
 const KERNEL_BLUE = [0x58, 0xb0, 0xf6];
 
 function printed(page, text) {
@@ -18,11 +16,6 @@ function printed(page, text) {
 
 function hasFocus(page, selector) {
     return page.locator(selector).evaluate((element) => element === element.ownerDocument.activeElement);
-}
-
-async function violations(page) {
-    await page.evaluate(axe.source);
-    return page.evaluate(async () => (await globalThis.axe.run("#emulator")).violations.map(({ id }) => id));
 }
 
 /** Waits until the picture has the kernel's header, which neither the firmware nor GRUB draws. */
@@ -40,7 +33,7 @@ test("Try it boots the ISO up to the page's fingerprint, and takes keys", async 
 
     await makeCertificates(page);
     const shown = await fingerprint(page);
-    await page.locator("#try:enabled").waitFor();
+    await page.waitForSelector(".status.ready");
     assert.deepEqual(page.requests.filter((path) => /emulator|v86|bios/.test(path)), []);
 
     await page.click("#try");
@@ -58,14 +51,13 @@ test("Try it boots the ISO up to the page's fingerprint, and takes keys", async 
     await printed(page, 'tls.key = "(hidden)"');
     await page.keyboard.press("Tab");
     assert.ok(await hasFocus(page, "#emulator [data-key=c]"));
-    assert.deepEqual(await violations(page), []);
+    await audit(page, "the emulator");
 
     await page.setViewportSize(PHONE);
     await page.click("#emulator [data-key=s]");
     await see(page, `${SCREEN} p`, new RegExp(`^ +fingerprint +${shown}$`));
     assert.ok(await page.locator(`${SCREEN} canvas`).isHidden());
     assert.ok(await page.locator(SCREEN).evaluate((screen) => screen.scrollWidth <= screen.clientWidth));
-    assert.deepEqual(await violations(page), []);
 
     await page.focus(SCREEN);
     await page.keyboard.press("Escape");

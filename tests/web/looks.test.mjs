@@ -1,47 +1,22 @@
-// Accessibility, narrow screens and languages.
+// Accessibility, narrow screens and languages. The emulator is audited in its own test, once it has booted.
 
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import axe from "axe-core";
-
+import { audit, overflowing, PHONE } from "./audit.mjs";
 import { openPage, SITE } from "./site.mjs";
 import { download, drop, initFolder, input, makeCertificates, openSections, openssl, see } from "./steps.mjs";
 
-const PHONE = { width: 320, height: 640 };
-const DESK = { width: 1280, height: 900 };
-
 function strings(code) {
     return JSON.parse(readFileSync(join(SITE, `lang/${code}.json`), "utf8"));
-}
-
-/** The elements that stick out of the window, or whose text sticks out of them. */
-function overflowing(page) {
-    return page.locator("body *:visible:not(svg *, input, textarea, .section-keys)").evaluateAll((all) => all
-        .filter((node) => node.getBoundingClientRect().right > innerWidth
-            || (node.matches("button, label, p, h1, h2") && node.scrollWidth > node.clientWidth + 1))
-        .map((node) => node.outerHTML.slice(0, 100)));
-}
-
-/** Light at a desk, and dark on a phone. */
-async function audit(page, name) {
-    for (const [colorScheme, size] of [["dark", PHONE], ["light", DESK]]) {
-        await page.emulateMedia({ colorScheme });
-        await page.setViewportSize(size);
-        const { violations } = await page.evaluate(() => globalThis.axe.run({ resultTypes: ["violations"] }));
-        const found = violations.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
-
-        assert.deepEqual([...found, ...await overflowing(page)].map((fault) => `${name}: ${fault}`), []);
-    }
 }
 
 test("axe-core finds no violation in any view, and each fits a phone", async (t) => {
     const page = await openPage(t);
     const file = initFolder(t);
 
-    await page.evaluate(axe.source);
     await page.check("#mode-static");
     await input(page, "network.address").fill("nowhere");
     await page.waitForSelector("[aria-invalid=true]");
@@ -59,11 +34,6 @@ test("axe-core finds no violation in any view, and each fits a phone", async (t)
     await drop(page, file("locked.key"));
     await page.waitForSelector("#passphrase");
     await audit(page, "the passphrase");
-    await page.keyboard.press("Escape");
-
-    await page.click("#try");
-    await page.waitForSelector("#emulator-screen [tabindex]");
-    await audit(page, "the emulator");
     await page.keyboard.press("Escape");
 
     await openSections(page, "tls", "user", "acl");

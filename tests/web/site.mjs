@@ -30,7 +30,7 @@ function launch() {
     const name = process.env.CHROMIUM ?? "chromium-headless-shell";
     const executablePath = execFileSync("which", [name], { encoding: "utf8" }).trim();
 
-    return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+    return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", "--font-render-hinting=none"] });
 }
 
 export async function closeBrowser() {
