@@ -13,7 +13,7 @@
 #define PARTS_MAX   32
 #define MOMENT_MS   (UINT64_C(2) * BRIDGE_RIG_DELAY_MS)
 #define WAIT_MS     6000
-#define RECOVERY_MS 60000
+#define RECOVERY_MS 200000 /* the longest wait for a trial, and that to redial before and after it */
 
 static bool keep_silent(const struct frame *packet)
 {
@@ -91,6 +91,9 @@ static void sow(void)
                             "32[`s/down` 0003 [] 'y']" THEN "00 20[00 87 []]"));
     fuzz_seed(mqtt_notation("01 03 20[00 00]" THEN "00 20[01 00]" THEN "03" THEN "02 20[01 00]" THEN "00 b0[0201]" THEN
                             "00 b0[0201]"));
+
+    /* The last hang-up takes 12 s, so the trial that follows waits for 96. */
+    fuzz_seed(mqtt_notation("01 03 20[00 00]" THEN "03 20[01 00]" THEN "02 20[01 00]" THEN "02"));
 }
 
 FUZZ_TARGET(bridge, sow, run, 300)
