@@ -47,4 +47,5 @@ clean: ## remove build/; the dependency cache stays
 help: ## list these targets
 	@grep -hE '^[a-z-]+:.* ## ' $(MAKEFILE_LIST) | sed 's/:.* ## /\t/' | expand -t 16
 
--include $(shell find build -name '*.d' 2>/dev/null)
+# Only what the compiler wrote: packages that are unpacked in build/ have folders such as init.d.
+-include $(shell find build -name '*.[cS].d' -o -name '*.ok.d' 2>/dev/null)
