@@ -173,7 +173,9 @@ def test_debians_own_layout_when_copied_elsewhere(site):
                          "max_packet_size 4096\npersistent_client_expiration 2d\nretain_available true\n",
     })
     result = run_import(site, "--allow-from", "192.168.1.0/24")
-    assert sorted(noted(result)) == ["B.conf:2", "a.conf:1", "a.conf:2", "mosquitto.conf:1", "mosquitto.conf:2"]
+    bridge_without_id = (site / "imported/keelmq.toml").read_text().splitlines().index("[[bridge]]") + 1
+    assert sorted(noted(result)) == ["B.conf:2", "a.conf:1", "a.conf:2", f"keelmq.toml:{bridge_without_id}",
+                                     "mosquitto.conf:1", "mosquitto.conf:2"]
     assert "hunter2" not in result.stdout + result.stderr
     assert keelmq("config", "check", site / "imported").stdout.splitlines()[-1] in result.stdout
     config = imported(site)
