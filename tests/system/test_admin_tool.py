@@ -7,7 +7,6 @@ import json
 import os
 import pty
 import re
-import select
 import signal
 import socket
 import sqlite3
@@ -19,7 +18,7 @@ import threading
 
 import pytest
 
-from harness import DEADLINE_S, ROOT, SERVE, Broker, Folder, Process, free_port, keelmq
+from harness import DEADLINE_S, ROOT, SERVE, Broker, Folder, Process, await_files, free_port, keelmq
 from harness.admin import Admin
 from harness.disks import Disk
 
@@ -157,7 +156,7 @@ def test_top_fits_its_terminal_and_ends_on_ctrl_c(admin):
     def next_frame():
         text = b""
         while not text.endswith(b"\x1b[J"):
-            assert select.select([terminal], [], [], DEADLINE_S)[0]
+            assert await_files(terminal)
             text += os.read(terminal, 1)
         return re.sub(r"\x1b\[[HJK]", "", text.decode()).splitlines()
 

@@ -8,7 +8,6 @@ import os
 import pty
 import re
 import resource
-import select
 import shutil
 import signal
 import socket
@@ -20,7 +19,7 @@ import tomllib
 import pytest
 from cryptography import x509
 
-from harness import BUILD, DEADLINE_S, DEFAULT_TARGETS, GUESTS, ROOT, SERVE, Broker, Folder, Process
+from harness import BUILD, DEADLINE_S, DEFAULT_TARGETS, GUESTS, ROOT, SERVE, Broker, Folder, Process, await_files
 
 TOOL = BUILD / "asan/keelmq"
 SANITIZER_STATUS = 99
@@ -68,7 +67,7 @@ def at_terminal(arguments, answers):
         try:
             for prompts, answer in enumerate(answers, 1):
                 while shown.count(b": ") < prompts:
-                    assert select.select([keyboard], [], [], DEADLINE_S)[0], shown
+                    assert await_files(keyboard), shown
                     shown += os.read(keyboard, 4096)
                 if answer is None:
                     tool.send_signal(signal.SIGINT)
@@ -414,7 +413,7 @@ class TestVmWithAStandInForQemu:
             tool.wait_for("mosquitto_pub")
             tool.popen.send_signal(number)
             assert tool.wait() == status
-            assert select.select([qemu], [], [], DEADLINE_S)[0]
+            assert await_files(qemu)
             os.close(qemu)
 
     @pytest.mark.parametrize("script, message", [

@@ -1,9 +1,9 @@
 """When memory runs short, the windows yield: clients that are connected are slowed, and none is closed."""
 
-import select
+import selectors
 
 import pytest
-from harness import OPEN_PLAIN, Broker, packets, streams
+from harness import OPEN_PLAIN, Broker, await_files, packets, streams
 from harness.broker import DEFAULT_TARGETS, SMP_GUESTS
 from harness.packets import Type
 
@@ -27,7 +27,7 @@ def send_abreast(clients, data, piece_bytes=32 << 10):
     """Every client sends `data`, and none gets ahead unless the others are held back."""
     unsent = {client.link: memoryview(data) for client in clients}
     while unsent:
-        _, writable, _ = select.select([], unsent, [], 60)
+        writable = await_files(*unsent, events=selectors.EVENT_WRITE)
         assert writable
         for link in writable:
             unsent[link] = unsent[link][link.send(unsent[link][:piece_bytes]):]

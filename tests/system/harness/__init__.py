@@ -20,7 +20,7 @@ sending another one behind it.
 from .broker import ALL_TARGETS, DEFAULT_TARGETS, GUESTS, OPEN_PLAIN, SERVE, SMP_GUESTS, Broker, Target
 from .client import Client
 from .folder import BUILD, ROOT, Folder, free_port, keelmq
-from .process import DEADLINE_S, Process
+from .process import DEADLINE_S, Process, await_files
 
 __all__ = ["ALL_TARGETS", "BUILD", "DEADLINE_S", "DEFAULT_TARGETS", "GUESTS", "OPEN_PLAIN", "ROOT", "SERVE",
-           "SMP_GUESTS", "Broker", "Client", "Folder", "Process", "Target", "free_port", "keelmq"]
+           "SMP_GUESTS", "Broker", "Client", "Folder", "Process", "Target", "await_files", "free_port", "keelmq"]

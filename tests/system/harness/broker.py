@@ -2,7 +2,6 @@
 
 import os
 import re
-import select
 import socket
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from . import links
 from .client import Client
 from .folder import BUILD
-from .process import DEADLINE_S, Process
+from .process import DEADLINE_S, Process, await_files
 
 BOOT_DEADLINE_S = 2 * DEADLINE_S
 FAULT_REPORT = re.compile(r"Sanitizer|runtime error:|assertion failed|\bpanic\b", re.IGNORECASE)
@@ -102,7 +101,7 @@ class Broker(Process):
         children = [os.pidfd_open(int(pid)) for file in lists for pid in file.read_text().split()]
         self.close()
         for child in children:
-            assert select.select([child], [], [], DEADLINE_S)[0], f"{self} has left a child behind"
+            assert await_files(child), f"{self} has left a child behind"
             os.close(child)
         assert not FAULT_REPORT.search(self.output), f"{self} reported a fault"
 

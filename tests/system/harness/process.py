@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import selectors
 import signal
 import subprocess
 import threading
@@ -11,6 +12,14 @@ from pathlib import Path
 
 # Only a test that fails waits this long.
 DEADLINE_S = 60
+
+
+def await_files(*files, events=selectors.EVENT_READ):
+    """Those that are ready, after waiting for the first. Unlike select(), it takes descriptors above 1023."""
+    with selectors.PollSelector() as selector:
+        for file in files:
+            selector.register(file, events)
+        return [key.fileobj for key, _ in selector.select(DEADLINE_S)]
 
 
 class Process:

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import threading
+import traceback
 
 from . import packets
 from .packets import Type
@@ -17,6 +18,7 @@ def in_background(function, *arguments, **keywords):
         try:
             future.set_result(function(*arguments, **keywords))
         except BaseException as error:
+            traceback.print_exc()  # the test may time out before it asks for the result
             future.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
