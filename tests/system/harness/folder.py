@@ -1,10 +1,14 @@
 """The `keelmq` command, and the folder that `keelmq init` makes."""
 
+import contextlib
+import fcntl
 import json
+import os
 import random
 import socket
 import ssl
 import subprocess
+import tempfile
 import tomllib
 from pathlib import Path
 
@@ -20,21 +24,18 @@ LISTENERS = {"tls": ("tls", "port"), "plain": ("plain", "port"),
 # Below the range from which Linux picks the ports of outgoing connections.
 TEST_PORTS = range(12000, 32000)
 
-_port_claims = []
+# A port is claimed by locking its byte of one file. A descriptor for each would soon pass what Paho's select() takes.
+_claims = os.open(Path(tempfile.gettempdir()) / f"keelmq-test-ports-{os.getuid()}", os.O_RDWR | os.O_CREAT, 0o600)
+_untried_ports = random.sample(TEST_PORTS, len(TEST_PORTS))
 
 
 def free_port():
     """A port that nothing listens on, and that no other test process gets for as long as this one lives."""
-    for port in random.sample(TEST_PORTS, 100):
-        claim = socket.socket(socket.AF_UNIX)
-        try:
-            claim.bind(f"\0keelmq-test-port-{port}")
-            with socket.socket() as probe:
-                probe.bind(("127.0.0.1", port))
-        except OSError:
-            claim.close()
-        else:
-            _port_claims.append(claim)
+    while _untried_ports:
+        port = _untried_ports.pop()
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            fcntl.lockf(_claims, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+            probe.bind(("127.0.0.1", port))
             return port
     raise OSError("no free port")
 
